@@ -1,0 +1,61 @@
+"""`semcsi train`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from semcsi.data.splits import Split, SplitKind, natural_split
+from semcsi.errors import InputError
+from semcsi.feedback.bundle import Bundle
+from semcsi.radio.grid import Grid
+from semcsi_console.sources import Source
+from semcsi_console.tables import score_table, show, show_json, status
+from semcsi_training import train as training
+from semcsi_training.loop import check_device
+from semcsi_training.paper.networks import EMBEDDING_SIZE
+
+
+def train(
+    out: Path,
+    recipe: str | None,
+    epochs: int | None,
+    split: SplitKind | None,
+    parent: str | None,
+    freeze_encoder: bool,
+    embedding_size: int | None,
+    device: str,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    sizes = {name: settings.pop(name) for name in ("columns", "rows", "subcarriers", "pilot_spacing")}
+    source = Source(**settings)
+    bundle = None if parent is None else Bundle.open(parent)
+    if bundle:
+        made = bundle.manifest
+        defaults = made.recipe, made.grid, len(made.embedding_range)
+    elif freeze_encoder:
+        raise InputError("--freeze-encoder needs --from, the bundle whose encoder to keep")
+    else:
+        defaults = "paths", Grid(), EMBEDDING_SIZE
+    grid = replace(defaults[1], **{name: size for name, size in sizes.items() if size})
+    recipe, embedding_size = recipe or defaults[0], embedding_size or defaults[2]
+    if bundle and (recipe, grid, embedding_size) != defaults:
+        raise InputError(f"--from keeps the recipe, grid and embedding size of {parent}")
+
+    channels = source.load(grid).subset(source.users, source.seed)
+    chosen = Split(split, source.seed) if split else natural_split(channels, source.seed)
+    job = training.Job(
+        recipe, grid, chosen, out, embedding_size, epochs, check_device(device), bundle, freeze_encoder
+    )
+    status.print(f"Recipe {recipe} on {len(channels)} users of {channels.name}, {chosen.kind} split")
+    try:
+        manifest = training.train(job, channels)
+    except KeyboardInterrupt:
+        status.print("Interrupted. The same command resumes after the last finished epoch.")
+        raise SystemExit(130) from None
+    if as_json:
+        return show_json(manifest.model_dump(mode="json"))
+    quality = manifest.quality
+    title = f"{quality['users']} test users of {quality['data']} at {training.QUALITY_SNR_DB:g} dB"
+    reach = "It is specific to this site. " if manifest.site_specific else ""
+    show(score_table(title, quality["rows"]), f"Wrote {out}, model_id {manifest.model_id}. {reach}")

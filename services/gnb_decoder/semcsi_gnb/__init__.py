@@ -1,0 +1,1 @@
+"""The gNB service: feedback in; a beam, a channel or a rank out."""

@@ -1,0 +1,1 @@
+"""The UE service: pilots in, feedback out."""

@@ -1,0 +1,82 @@
+"""The UE's routes."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from semcsi.api import wire
+from semcsi.api.limits import MAX_UE_BODY_BYTES, check_batch
+from semcsi.api.schemas import EncodeOptions, EncodeQuery, EncodeRequest, FeedbackBody, validate
+from semcsi.errors import InputError
+from semcsi.feedback.bundle import Model
+from semcsi.feedback.encoder import Encoder
+from semcsi.feedback.message import Feedback
+from semcsi.radio.codebook import codebook
+from semcsi.radio.shapes import find_axes
+from semcsi.radio.types import Array, as_pairs
+from semcsi.serving import oip
+from semcsi.serving.exchange import Reply, Request, json_reply, parse_query
+from semcsi.serving.pipeline import Limits
+from semcsi.serving.service import Service
+
+LIMITS = Limits(MAX_UE_BODY_BYTES, inline_bytes=2**18)
+
+
+@lru_cache(maxsize=256)
+def binary_options(query: bytes) -> tuple[tuple[int, ...], EncodeOptions]:
+    options = validate(EncodeQuery, parse_query(query))
+    if options.shape is None:
+        raise InputError(
+            "a binary body needs ?shape=batch,antennas,pilots: "
+            "complex128 or transposed bytes would look just as valid"
+        )
+    return wire.parse_shape(options.shape), options
+
+
+def create_app(model: Model = "default", api_key: str | None = None, limits: Limits = LIMITS) -> Service:
+    encoder = Encoder(model)
+    manifest, grid = encoder.manifest, encoder.manifest.grid
+    service = Service("semcsi UE", manifest, limits, api_key)
+    plane_wave = codebook(grid)[grid.beams // 5, :, None].repeat(grid.pilots, axis=1)
+    for bits in (*manifest.bits, None):  # warm-up
+        encoder.encode(plane_wave, bits=bits)
+
+    def run(pilots: Array, layout: str, bits: int | None, axes: str | None) -> Feedback:
+        check_batch(find_axes(pilots.shape, pilots.dtype, grid, axes).samples)
+        return encoder.encode(pilots, layout=layout, bits=bits, axes=axes)
+
+    def encode(request: Request) -> Reply:
+        """Encode pilots
+
+        Send JSON, or little-endian complex64 in C order with `shape` and the options in the query.
+        Post the reply to the gNB as it is.
+        """
+        if request.says_binary(b"content-type"):
+            shape, options = binary_options(request.query)
+            pilots = wire.read_binary(request.body, shape)
+        else:
+            pilots, fields = wire.read_pilots(request.body)
+            options = validate(EncodeOptions, request.with_query(fields))
+        feedback = run(pilots, options.layout, options.bits, options.axes)
+        return json_reply(wire.feedback_json(feedback), len(feedback))
+
+    def infer(tensors: oip.Tensors, parameters: oip.Parameters) -> oip.Tensors:
+        feedback = run(tensors["pilots"], parameters.layout or "3gpp", None, parameters.axes)
+        embedding = np.reshape(np.asarray(feedback.embedding), (len(feedback), -1))
+        return {"embedding": embedding, "power_db": np.asarray(feedback.power_db).reshape(-1)}
+
+    example = as_pairs(plane_wave).astype(float).round(3)
+    query = EncodeQuery.model_json_schema()["properties"]
+    service.add_inference(
+        "/v1/encode",
+        encode,
+        body=EncodeRequest,
+        example={"pilots": {"real": example[..., 0].tolist(), "imag": example[..., 1].tolist()}},
+        reply=FeedbackBody,
+        parameters=tuple({"name": name, "in": "query", "schema": s} for name, s in query.items()),
+        binary_body=True,
+    )
+    outputs = {"embedding": ("FP32", [-1, len(manifest.embedding_range)]), "power_db": ("FP32", [-1])}
+    inputs = {"pilots": [-1, grid.antennas, grid.pilots, 2]}
+    oip.add_models(service, [oip.OipModel("encoder", inputs, outputs, infer, example[None])])
+    return service

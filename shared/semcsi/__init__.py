@@ -1,0 +1,28 @@
+"""Semantic CSI feedback: pilots to a few numbers or bits, and those to a beam or a channel."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from semcsi.errors import InputError, SemcsiError
+
+if TYPE_CHECKING:
+    from semcsi.api.client import Client
+    from semcsi.feedback.decoder import Decoder
+    from semcsi.feedback.encoder import Encoder
+    from semcsi.feedback.message import Feedback
+
+__all__ = ["Client", "Decoder", "Encoder", "Feedback", "InputError", "SemcsiError"]
+
+# Loaded on first use: a service has no need of httpx, nor a client of ONNX Runtime.
+_HOMES = {
+    "Client": "api.client",
+    "Decoder": "feedback.decoder",
+    "Encoder": "feedback.encoder",
+    "Feedback": "feedback.message",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'semcsi' has no attribute {name!r}")
+    return getattr(import_module(f"semcsi.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The REST contract: schemas, wire formats and the client."""

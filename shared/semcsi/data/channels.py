@@ -1,0 +1,109 @@
+"""Sets of users whose channels are made a batch at a time."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from semcsi.radio.codebook import steering
+from semcsi.radio.grid import Grid
+from semcsi.radio.multipath import frequency_response, wideband_factor
+from semcsi.radio.types import Array, Complex, Index, Real
+
+
+def fingerprint(*arrays: Array) -> str:
+    """Names a set of channels by its content, so that renaming a file changes nothing."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channels(ABC):
+    """Clean channels. Every array field has one entry for each user."""
+
+    name: str
+    site: str
+    """Fingerprint of the whole set that these users come from."""
+    ids: Index
+    """Each user's place in that whole set."""
+    positions: Real | None = None
+    """[user, 3], in metres."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, index: Array | slice) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(
+            self, **{name: v[index] for name, v in values.items() if isinstance(v, np.ndarray)}
+        )
+
+    def subset(self, users: int | None, seed: int) -> Self:
+        """At most `users` users, drawn at random and kept in order."""
+        if users is None or users >= len(self):
+            return self
+        return self.take(np.sort(np.random.default_rng([seed, 1]).permutation(len(self))[:users]))
+
+    def batches(self, size: int = 256) -> Iterator[Self]:
+        for start in range(0, len(self), size):
+            yield self.take(slice(start, start + size))
+
+    def pilots(self, grid: Grid) -> Complex:
+        """[user, antenna, pilot]."""
+        return self.response(grid, grid.pilot_subcarriers)
+
+    @abstractmethod
+    def response(self, grid: Grid, subcarriers: Index) -> Complex:
+        """[user, antenna, subcarrier], in `3gpp` order."""
+
+    @abstractmethod
+    def wideband(self, grid: Grid) -> Complex:
+        """F [user, antenna, any], with F Fᴴ proportional to the wideband spatial covariance."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Multipath(Channels):
+    """Channels that are sums of delayed taps."""
+
+    delays: Real
+    """[user, tap], in OFDM symbols: seconds × subcarrier spacing."""
+
+    @abstractmethod
+    def taps(self, grid: Grid) -> Complex:
+        """[user, antenna, tap]."""
+
+    def response(self, grid: Grid, subcarriers: Index) -> Complex:
+        return frequency_response(self.taps(grid), self.delays, subcarriers)
+
+    def wideband(self, grid: Grid) -> Complex:
+        return wideband_factor(self.taps(grid), self.delays, grid)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rays(Multipath):
+    """Plane waves, [user, path] each. A path that a user lacks has a gain of zero."""
+
+    gains: Complex
+    u: Real
+    """Phase step from column to column, in cycles."""
+    v: Real
+    """Phase step from row to row, in cycles."""
+
+    def taps(self, grid: Grid) -> Complex:
+        return (self.gains[..., None] * steering(self.u, self.v, grid)).swapaxes(1, 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Taps(Multipath):
+    """Impulse responses with any response over the antennas, as stochastic models give them."""
+
+    responses: Complex
+    """[user, antenna, tap]."""
+
+    def taps(self, grid: Grid) -> Complex:
+        return self.responses

@@ -1,0 +1,1 @@
+"""Model bundles, and the encoder and decoder that run them."""

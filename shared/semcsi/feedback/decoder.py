@@ -1,0 +1,158 @@
+"""The gNB's half, in process."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semcsi.errors import InputError, ModelMismatchError, ShapeError
+from semcsi.feedback.bundle import Bundle, Model, shipped_name
+from semcsi.feedback.encoder import SLICE
+from semcsi.feedback.manifest import graph_file
+from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
+from semcsi.feedback.payload import PayloadFormat
+from semcsi.radio.codebook import codebook
+from semcsi.radio.grid import Grid
+from semcsi.radio.layout import check_layout, to_layout
+from semcsi.radio.types import Array, Complex, Index, Real, from_pairs
+
+# How far outside its range an embedding value may be, as a share of the range: room for rounding.
+RANGE_SLACK = 1e-3
+
+
+class Candidates(NamedTuple):
+    beams: Index
+    """[batch, top_k], best first."""
+    scores: Real
+    """In dB relative to the best, so 0 and then negative."""
+
+
+def select_subcarriers(grid: Grid, subcarriers: str) -> Index:
+    if subcarriers not in ("pilots", "all"):
+        raise InputError(f"subcarriers is {subcarriers!r:.40}; it must be pilots or all")
+    return grid.all_subcarriers if subcarriers == "all" else grid.pilot_subcarriers
+
+
+class Decoder:
+    """Turns feedback into a beam, a precoder, a channel or a rank. Safe to share between threads.
+
+    Results have a leading batch axis, unless the feedback is `single`.
+
+    Args:
+        model: `default`, `paper`, or a bundle's folder.
+    """
+
+    def __init__(self, model: Model = "default") -> None:
+        self._bundle = Bundle.open(model)
+        self.manifest = self._bundle.manifest
+        self._formats = {n: PayloadFormat(f) for n, f in self.manifest.payload_fields.items()}
+        lowest, highest = np.array(self.manifest.embedding_range).T
+        self._middle, self._reach = (lowest + highest) / 2, (highest - lowest) * (0.5 + RANGE_SLACK)
+        self._bundle.graph(graph_file("beam", None))
+
+    def beam(self, feedback: Feedback) -> Any:
+        """The codebook index: an int, or an array [batch]."""
+        beams = self._run("beam", feedback)
+        return int(beams[0]) if feedback.single else beams
+
+    def candidates(self, feedback: Feedback, top_k: int) -> Candidates:
+        """The `top_k` best beams. The first is always `beam`."""
+        if not 1 <= top_k <= self.manifest.grid.beams:
+            raise InputError(f"top_k must be from 1 to {self.manifest.grid.beams}")
+        scores, best = self._run("scores", feedback), self._run("beam", feedback)[:, None]
+        scores = (scores - np.take_along_axis(scores, best, 1)).clip(max=0)
+        # The UE measured the best beam, whereas the scores come from what little it sent.
+        ranking = -scores
+        np.put_along_axis(ranking, best, -1, 1)
+        beams = np.ascontiguousarray(ranking.argsort(kind="stable")[:, :top_k])
+        scores = np.take_along_axis(scores, beams, 1)
+        return Candidates(beams[0], scores[0]) if feedback.single else Candidates(beams, scores)
+
+    def precoder(self, feedback: Feedback) -> Complex:
+        """conj(a) of the beam, [batch, antenna] of unit norm: the UE receives `h @ precoder`."""
+        grid, layout = self.manifest.grid, check_layout(feedback.layout)
+        weights = to_layout(codebook(grid)[self._run("beam", feedback)].conj(), grid, layout)
+        return weights[0] if feedback.single else weights
+
+    def csi(self, feedback: Feedback, *, subcarriers: str = "pilots") -> Complex:
+        """The channel [batch, antenna, subcarrier] up to a common phase, at `power_db` or else 1.
+
+        Args:
+            subcarriers: `pilots` or `all`.
+        """
+        grid, layout = self.manifest.grid, check_layout(feedback.layout)
+        tones = select_subcarriers(grid, subcarriers).astype(np.float32)
+        power_db = np.reshape(0.0 if feedback.power_db is None else feedback.power_db, (-1, 1, 1))
+        if not (np.abs(power_db) <= POWER_LIMIT_DB).all():
+            raise InputError(f"power_db must be a number within ±{POWER_LIMIT_DB}")
+        pairs = self._run("csi", feedback, subcarriers=tones)
+        pairs *= (10 ** (power_db[..., None].astype(np.float64) / 20)).astype(np.float32)
+        channel = to_layout(from_pairs(pairs), grid, layout)
+        return channel[0] if feedback.single else channel
+
+    def rank(self, feedback: Feedback) -> Any:
+        """Eigenmodes that hold 90% of the wideband spatial covariance, 1 to 4: an int or [batch]."""
+        self.manifest.check_task("rank")
+        ranks = self._run("rank", feedback)
+        return int(ranks[0]) if feedback.single else ranks
+
+    def _run(self, role: str, feedback: Feedback, **extra: Array) -> Array:
+        if feedback.model_id != self.manifest.model_id:
+            raise self._mismatch(feedback.model_id)
+        if feedback.embedding is not None:
+            bits, name, message = None, "embedding", self._embedding(feedback.embedding)
+        else:
+            name, (bits, message) = "fields", self._fields(feedback)
+        graph = self._bundle.graph(graph_file(role, bits))
+        size = SLICE if role in ("csi", "scores") else 64 * SLICE
+        first = graph({name: message[:size], **extra})[0]
+        if len(message) <= size:
+            return first
+        results = np.empty((len(message), *first.shape[1:]), first.dtype)
+        results[:size] = first
+        for i in range(size, len(message), size):
+            results[i : i + size] = graph({name: message[i : i + size], **extra})[0]
+        return results
+
+    def _embedding(self, embedding: Real) -> Real:
+        if embedding.shape[-1] != len(self._middle):
+            raise ShapeError(
+                f"embedding has shape {list(embedding.shape)}; "
+                f"this model makes {len(self._middle)} values for each sample"
+            )
+        values = embedding.reshape(-1, len(self._middle))
+        inside = np.abs(values - self._middle) <= self._reach
+        if not inside.all():
+            sample, value = np.argwhere(~inside)[0]
+            lowest, highest = self.manifest.embedding_range[value]
+            raise InputError(
+                f"value {value} of sample {sample}'s embedding is {values[sample, value]:g}; "
+                f"this encoder makes it from {lowest:g} to {highest:g}"
+            )
+        return np.ascontiguousarray(values, np.float32)
+
+    def _fields(self, feedback: Feedback) -> tuple[int, Index]:
+        payloads = (
+            [feedback.payload] if isinstance(feedback.payload, str) else feedback.payload or []
+        )
+        self.manifest.check_bits(feedback.bits)
+        bits = feedback.bits or 4 * len(payloads[0])
+        if bits not in self._formats:
+            raise InputError(f"the payload has {bits} bits; this model offers {self.manifest.bits}")
+        fields = self._formats[bits].unpack(payloads)
+        # Where the number of beams is no power of two, the field can name one too many.
+        if (
+            self.manifest.payload_fields[bits][0][0] == "beam"
+            and fields[:, 0].max() >= self.manifest.grid.beams
+        ):
+            raise InputError(
+                f"a payload names a beam beyond the {self.manifest.grid.beams} of this model"
+            )
+        return bits, fields
+
+    def _mismatch(self, model_id: str) -> ModelMismatchError:
+        name = shipped_name(model_id)
+        remedy = f"that is the shipped `--model {name}`" if name else "use the bundle that made it"
+        return ModelMismatchError(
+            f"the feedback is from model {model_id!r:.40}, but this decoder reads "
+            f"{self.manifest.model_id!r}; {remedy}"
+        )

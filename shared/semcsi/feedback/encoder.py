@@ -1,0 +1,78 @@
+"""The UE's half, in process."""
+
+from typing import Any
+
+import numpy as np
+
+from semcsi.errors import InputError
+from semcsi.feedback.bundle import Bundle, Model
+from semcsi.feedback.manifest import graph_file
+from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
+from semcsi.feedback.payload import PayloadFormat
+from semcsi.radio.layout import check_layout, from_layout
+from semcsi.radio.shapes import as_array, check_samples, find_axes
+from semcsi.radio.types import Complex, as_pairs
+
+# Samples that go through a graph at once. More no longer fit in the processor's cache.
+SLICE = 16
+
+
+class Encoder:
+    """Turns pilots into feedback. Safe to share between threads.
+
+    Args:
+        model: `default`, `paper`, or a bundle's folder.
+    """
+
+    def __init__(self, model: Model = "default") -> None:
+        self._bundle = Bundle.open(model)
+        self.manifest = self._bundle.manifest
+        self._formats = {n: PayloadFormat(f) for n, f in self.manifest.payload_fields.items()}
+        self._bundle.graph(graph_file("encoder", None))
+
+    def encode(
+        self, pilots: Any, *, layout: str = "3gpp", bits: int | None = None, axes: str | None = None
+    ) -> Feedback:
+        """Encode one sample or a batch.
+
+        Args:
+            pilots: complex [batch, antenna, pilot] at any scale, or any shape that
+                `semcsi.radio.shapes` can read; a NumPy array or a CPU torch tensor.
+            layout: the order of the antennas.
+            bits: a payload size, in place of the embedding.
+            axes: the order of the axes, where the shape leaves it open.
+        """
+        manifest, grid = self.manifest, self.manifest.grid
+        manifest.check_bits(bits)
+        array = as_array(pilots)
+        found = find_axes(array.shape, array.dtype, grid, axes)
+        samples = from_layout(found.pilots(array, grid), grid, check_layout(layout))
+        graph, pairs = self._bundle.graph(graph_file("encoder", bits)), as_pairs(samples)
+        if len(pairs) <= SLICE:
+            message, power_db = graph({"pilots": pairs})
+        else:
+            parts = [graph({"pilots": pairs[i : i + SLICE]}) for i in range(0, len(pairs), SLICE)]
+            message, power_db = map(np.concatenate, zip(*parts, strict=True))
+        # The graph's power is NaN for every bad sample, which saves a pass over the good ones.
+        for sample, level in enumerate(power_db.tolist()):
+            if not abs(level) <= POWER_LIMIT_DB:
+                raise _refusal(samples, sample, level)
+
+        embedding = payload = None
+        if bits is None:
+            embedding = message[0] if found.single else message
+        else:
+            packed = self._formats[bits].pack(message)
+            payload = packed[0] if found.single else packed
+        power = float(power_db[0]) if found.single else power_db
+        return Feedback(
+            manifest.model_id, layout, power, embedding, payload, bits, manifest.site_specific
+        )
+
+
+def _refusal(samples: Complex, sample: int, level: float) -> InputError:
+    check_samples(samples[sample : sample + 1], first=sample)
+    return InputError(
+        f"sample {sample} has a power of {level:.0f} dB; float32 is exact only within "
+        f"±{POWER_LIMIT_DB} dB, so rescale it"
+    )

@@ -1,0 +1,93 @@
+"""`manifest.json`: what a bundle is, what it offers and how it was made."""
+
+import hashlib
+import json
+from dataclasses import astuple
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from semcsi.data.channels import Channels
+from semcsi.data.splits import Split
+from semcsi.errors import InputError, UnsupportedError
+from semcsi.radio.grid import Grid
+
+FORMAT = 1
+TABLES_FILE = "payload-tables.json"
+WEIGHTS_FILE = "weights.npz"
+Task = Literal["beam", "precoder", "csi", "rank"]
+
+
+def graph_file(role: str, bits: int | None) -> str:
+    """Such as encoder.onnx, or csi-32.onnx for the 32-bit payload."""
+    return f"{role}.onnx" if bits is None else f"{role}-{bits}.onnx"
+
+
+def is_encoder_file(name: str) -> bool:
+    return name.startswith("encoder") or name == TABLES_FILE
+
+
+class TrainingRun(BaseModel):
+    """One `semcsi train`. A bundle made with `--from` lists its ancestors' runs too."""
+
+    data: str
+    site: str
+    users: int
+    split: Split
+    epochs: int
+    part: Literal["both halves", "gNB half"]
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    format: int = FORMAT
+    model_id: str = ""
+    """Names all that gives the feedback its meaning."""
+    decoder_id: str = ""
+    recipe: str
+    seed: int
+    site_specific: bool
+    grid: Grid
+    embedding_range: list[tuple[float, float]]
+    bits: list[int]
+    payload_fields: dict[int, list[tuple[str, int]]]
+    """For each payload size, the name and width of each field, most significant first."""
+    tasks: list[Task]
+    training: list[TrainingRun]
+    quality: dict[str, Any] = {}
+    checksums: dict[str, str] = {}
+    """SHA-256 of each file."""
+
+    def identities(self) -> tuple[str, str]:
+        """What `model_id` and `decoder_id` must be."""
+        files = sorted(self.checksums.items())
+        encoder = [file for file in files if is_encoder_file(file[0])]
+        meaning = [encoder, astuple(self.grid), self.embedding_range, self.payload_fields]
+        decoder = [file for file in files if file not in encoder and file[0] != WEIGHTS_FILE]
+        return _digest(meaning), _digest(decoder)
+
+    def check_bits(self, bits: int | None) -> None:
+        if bits is not None and bits not in self.bits:
+            raise UnsupportedError(f"bits is {bits!r:.20}; this model offers {self.bits}")
+
+    def check_task(self, task: Task) -> None:
+        if task not in self.tasks:
+            raise UnsupportedError(
+                f"this bundle offers {', '.join(self.tasks)}, not {task}; "
+                "`semcsi train --from BUNDLE --freeze-encoder` adds rank"
+            )
+
+
+def unseen(channels: Channels, runs: list[TrainingRun]) -> Channels:
+    """`channels` without the users that any of `runs` trained or validated on."""
+    for run in runs:
+        if run.site == channels.site:
+            channels = channels.take(run.split.members(channels, "test"))
+            if not len(channels):
+                raise InputError(f"the model has trained on every given user of {channels.name}")
+    return channels
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

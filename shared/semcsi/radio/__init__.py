@@ -1,0 +1,1 @@
+"""The radio model: grid, antenna layouts, array shapes, codebook, channels and noise."""

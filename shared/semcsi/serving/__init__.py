@@ -1,0 +1,1 @@
+"""What both services share: admission, probes, metrics and the Open Inference Protocol."""

@@ -1,0 +1,1 @@
+"""Makes model bundles: channel sources, networks, the training loop and ONNX export."""

@@ -1,0 +1,1 @@
+"""The paper's networks, its recipe and its table of results."""

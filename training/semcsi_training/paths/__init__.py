@@ -1,0 +1,1 @@
+"""The default model: a path estimator with learned corrections."""

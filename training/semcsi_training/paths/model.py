@@ -1,0 +1,60 @@
+"""The `paths` recipe: one link for the embedding and one for each payload size."""
+
+from collections.abc import Iterator
+
+from torch import Tensor, nn
+
+from semcsi.errors import InputError
+from semcsi.radio.grid import Grid
+from semcsi_training.feed import Batch
+from semcsi_training.loop import Schedule
+from semcsi_training.model import Link, Model
+from semcsi_training.paths.quantised import Allocation, QuantisedPaths
+from semcsi_training.paths.shapes import Shapes
+from semcsi_training.paths.two_paths import TwoPaths, embedding_range
+
+# Chosen on validation users of the campus, random clusters, CDL-C and UMa together: the best for
+# the campus alone spend too little on elevation.
+ALLOCATIONS = {
+    32: Allocation(1, (5, 4, 4, 6), (0.3, 0.2, 0.5), for_precoding=True),
+    64: Allocation(2, (6, 5, 7, 7), (0.15, 0.15, 0.12)),
+    128: Allocation(4, (7, 6, 7, 8), (0.08, 0.06, 0.1)),
+}
+MAX_BEAM_BITS = 11  # leaves the 32-bit payload two bits for the first path's offset
+GNB_PARTS = {"spreading", "rank_head", "rank_table", "sharpness"}
+
+
+class PathModel(Model):
+    recipe = "paths"
+    schedule = Schedule(epochs=12, learning_rate=2e-3, anneal=True, max_gradient_norm=0.5)
+    portable = True
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid)
+        if grid.beam_bits > MAX_BEAM_BITS:
+            raise InputError(f"the paths recipe takes {2**MAX_BEAM_BITS} beams at most")
+        self.embedding_range = embedding_range(grid)
+        self.floats, self.shapes = TwoPaths(grid), Shapes(grid, 16)
+        self.sized = {
+            bits: QuantisedPaths(grid, bits, spent) for bits, spent in ALLOCATIONS.items()
+        }
+        for bits, link in self.sized.items():
+            self.add_module(f"bits_{bits}", link)
+
+    def links(self) -> dict[int | None, Link]:
+        return dict([(None, self.floats), (16, self.shapes), *self.sized.items()])
+
+    def encoder_parameters(self) -> Iterator[nn.Parameter]:
+        return (p for name, p in self.named_parameters() if not GNB_PARTS & set(name.split(".")))
+
+    def loss(self, batch: Batch) -> Tensor:
+        # The costly links each learn from a share of the batch.
+        count = len(batch)
+        shares = [(self.floats, batch), (self.shapes, batch)]
+        for index, link in enumerate(self.sized.values()):
+            shares.append((link, batch[index % count :: len(self.sized)]))
+        total = batch.noisy.new_zeros(())
+        for link, share in shares:
+            error, message = link.loss(share)
+            total = total + error + (link.rank_loss(message, share) if self.with_rank else 0)
+        return total

@@ -1,0 +1,183 @@
+"""Payloads that describe several paths with indices into learned tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
+from semcsi.radio.types import Array
+from semcsi_training.algebra import constant
+from semcsi_training.feed import Batch
+from semcsi_training.paths.greedy import Greedy
+from semcsi_training.paths.links import PathLink, unit_pilots
+from semcsi_training.paths.losses import aligned_error, eigenvector_error
+from semcsi_training.paths.refine import MIN_AMPLITUDE, Step
+from semcsi_training.paths.search import cell_offsets, pick
+from semcsi_training.paths.waves import DELAY, PATH_SIZE, PHASE, wrap
+
+HIDDEN = 64
+# A payload is timed from its first path, the strongest, and others may arrive before it.
+EARLIEST_RELATIVE_DELAY = -3 / 8
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """How a payload spends its bits, and where its tables start.
+
+    The beam comes first, and the first path's offset from it takes the bits that are left over.
+    """
+
+    later: int
+    """How many paths follow the first."""
+    bits: tuple[int, int, int, int]
+    """For each one's p, q, delay and gain, all relative to the first path."""
+    finest: tuple[float, float, float]
+    """The steps of p, q (in beams) and delay (in taps) near zero."""
+    for_precoding: bool = False
+    """Spend nothing on what a precoder cannot use: the channel's shape in frequency alone."""
+
+
+def companded(bits: int, period: float, finest: float) -> Array:
+    """2^bits offsets over one period: one at zero, and `finest` apart there if the rest allows."""
+    x = np.arange(2**bits) / 2 ** (bits - 1) - 1
+    linear = min(1.0, finest * 2**bits / period)
+    levels: Array = period / 2 * (linear * x + (1 - linear) * x**3)
+    return levels
+
+
+def spiral(bits: int) -> Array:
+    """2^bits gains as (phase, amplitude), spread evenly in phase and denser near zero."""
+    index = np.arange(2**bits)
+    return np.stack([index * (3 - 5**0.5) / 2 % 1, ((index + 1) / 2**bits) ** 0.9], 1)
+
+
+def cartesian(phase: Tensor, amplitude: Tensor) -> Tensor:
+    angle = 2 * np.pi * phase
+    return torch.cat([angle.cos(), angle.sin()], -1) * amplitude
+
+
+def relative(paths: Tensor) -> Tensor:
+    """`paths` [batch, count, 5] with their gains divided by the first's."""
+    places, phase, amplitude = paths.split([PHASE, 1, 1], 2)
+    ratio = amplitude / amplitude[:, :1].clamp(min=MIN_AMPLITUDE)
+    return torch.cat([places, phase - phase[:, :1], ratio], 2)
+
+
+def nearest_point(points: Tensor, table: Tensor) -> Tensor:
+    """The row of `table` [entry, 2] that is nearest to each of `points` [..., 2]."""
+    return (points @ table.T - (table * table).sum(1) / 2).argmax(-1)
+
+
+class QuantisedPaths(PathLink):
+    """Fits paths, rounds where they lie, fits their gains again there, and rounds those."""
+
+    units: Tensor
+    origin: Tensor
+
+    def __init__(self, grid: Grid, bits: int, allocation: Allocation) -> None:
+        super().__init__(grid, 1 + allocation.later, EARLIEST_RELATIVE_DELAY)
+        self.for_precoding = allocation.for_precoding
+        self.greedy = Greedy(grid, for_precoding=allocation.for_precoding)
+        self.growing = nn.ModuleList(Step(grid, count) for count in range(2, self.count))
+        self.steps = nn.ModuleList(Step(grid, self.count, hidden) for hidden in (0, HIDDEN, HIDDEN))
+        self.settle = Step(grid, self.count, HIDDEN)
+
+        offset_bits = bits - grid.beam_bits - allocation.later * sum(allocation.bits)
+        self.offset = nn.Parameter(constant(cell_offsets(offset_bits)[:, :DELAY]))
+        # Delays are kept in taps, so that one learning rate suits all the tables.
+        self.periods = (*grid.beam_shape, grid.pilots)
+        spans = (
+            *grid.beam_shape,
+            grid.pilots / (PILOTS_PER_SUBBAND if allocation.for_precoding else 1),
+        )
+        levels = map(companded, allocation.bits, spans, allocation.finest)
+        self.levels = nn.ParameterList(map(constant, levels))
+        self.gain = nn.Parameter(constant(spiral(allocation.bits[3])))
+        self.table("units", np.array([1, 1, 1 / grid.pilots]))
+        self.table("origin", np.array([0.0, 0.0, 0.0, 0.0, 1.0]))
+
+        self.fields = {"beam": grid.beam_bits, "offset": offset_bits}
+        for path in range(2, self.count + 1):
+            names = (f"{name}_{path}" for name in ("p", "q", "delay", "gain"))
+            self.fields |= dict(zip(names, allocation.bits, strict=True))
+
+    def tables(self) -> dict[str, Tensor]:
+        p, q, taps = self.levels
+        return {
+            "offset": self.offset,
+            "p": p,
+            "q": q,
+            "delay": taps * self.units[DELAY],
+            "gain": self.gain,
+        }
+
+    def _first(self, beam: Tensor, offset: Tensor) -> Tensor:
+        """[batch, 1, 5], at delay 0 with a gain of 1."""
+        offsets = functional.pad(self.offset, (0, 3)) + self.origin
+        return (pick(self.sweep.paths, beam) + pick(offsets, offset))[:, None]
+
+    def _places(self, indices: list[Tensor]) -> Tensor:
+        """The later paths' (p, q, delay) from the first's, [batch, later, 3]."""
+        values = [
+            functional.embedding(i, t[:, None]) for i, t in zip(indices, self.levels, strict=True)
+        ]
+        return torch.cat(values, 2) * self.units
+
+    def paths(self, message: Tensor) -> Tensor:
+        first = self._first(message[:, 0], message[:, 1])
+        *place, gain = message[:, 2:].reshape(-1, self.count - 1, 4).unbind(2)
+        later = [first[..., :PHASE] + self._places(place), functional.embedding(gain, self.gain)]
+        return torch.cat([first, torch.cat(later, 2)], 1)
+
+    def _fit(self, pilots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The fields; and paths [batch, count, 5] before any rounding, and before the gains'."""
+        beam, centre, paths = self.greedy.first(pilots)
+        for step in self.growing:
+            paths = step(pilots, self.greedy.extend(pilots, paths))
+        paths = self.greedy.extend(pilots, paths)
+        for step in self.steps:
+            paths = step(pilots, paths)
+        exact = paths.reshape(-1, self.count, PATH_SIZE)
+
+        with torch.no_grad():
+            places, gains = exact.split([PHASE, 2], 2)
+            offset = nearest_point(places[:, 0, :DELAY] - centre[:, :DELAY], self.offset)
+            first = torch.cat([self._first(beam, offset)[..., :DELAY], places[:, :1, DELAY:]], 2)
+            gaps = ((places[:, 1:] - first) / self.units).split(1, 2)
+            place = [
+                wrap((gap - levels) / period).abs().argmin(2)
+                for gap, levels, period in zip(gaps, self.levels, self.periods, strict=True)
+            ]
+            places = torch.cat([first, first + self._places(place)], 1)
+            paths = torch.cat([places, gains], 2).flatten(1)
+        gains = self.settle(pilots, paths).reshape(-1, self.count, PATH_SIZE)[..., PHASE:]
+        placed = relative(torch.cat([places, gains], 2))
+        wanted = cartesian(*placed[:, 1:, PHASE:].split(1, 2))
+        gain = nearest_point(wanted, cartesian(*self.gain.split(1, 1)))
+        later = torch.stack([*place, gain], 2).flatten(1)
+        return torch.cat([beam[:, None], offset[:, None], later], 1), relative(exact), placed
+
+    def encode(self, pilots: Tensor) -> Tensor:
+        return self._fit(pilots)[0]
+
+    def beam(self, message: Tensor) -> Tensor:
+        return message[:, 0]
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The error of the reconstruction, and the message.
+
+        The tables and the gNB learn from the payload itself. Rounding has no gradient, so each
+        learned step is judged by what it hands to the next rounding; passing gradients straight
+        through instead lets the steps drift without bound.
+        """
+        message, exact, placed = self._fit(unit_pilots(batch))
+        timing = functional.pad(exact[:, :1, DELAY, None], (DELAY, 2)).detach()
+        sent = self.spreading(self.paths(message) + timing, self.pilot_subcarriers)
+        stages = torch.cat([exact[::2], placed[1::2]])
+        channel = torch.cat([sent, self.greedy.waves.channel(stages.flatten(1), self.count)])
+        clean = torch.cat([batch.clean, batch.clean[::2], batch.clean[1::2]]).flatten(2)
+        error = eigenvector_error(channel, clean)
+        return error + (0 if self.for_precoding else aligned_error(channel, clean) / 4), message

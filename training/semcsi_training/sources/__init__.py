@@ -1,0 +1,1 @@
+"""Channels from other tools. Each module needs its tool installed."""
