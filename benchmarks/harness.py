@@ -94,7 +94,9 @@ def server(command, port, probe="/readyz", cores=(SERVER_CORE,), **settings):
                 except OSError:
                     if process.poll() is not None or time.perf_counter() - started > 60:
                         log.seek(0)
-                        raise SystemExit(f"{command} did not start:\n{log.read().decode()}") from None
+                        raise SystemExit(
+                            f"{command} did not start:\n{log.read().decode()}"
+                        ) from None
                     time.sleep(0.01)
             yield Server(port, process, time.perf_counter() - started, resident_mb(process.pid))
         finally:
@@ -116,7 +118,15 @@ def wrk(url, body, content_type, connections, seconds):
             f'wrk.method = "POST"\nwrk.body = io.open("{folder}/body", "rb"):read("*a")\n'
             f'wrk.headers["Content-Type"] = "{content_type}"\n'
         )
-        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", f"{folder}/post.lua", url]
+        command = [
+            "wrk",
+            "-t1",
+            f"-c{connections}",
+            f"-d{seconds}s",
+            "-s",
+            f"{folder}/post.lua",
+            url,
+        ]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     if "Non-2xx" in output or "Socket errors" in output:
         raise SystemExit(f"errors from {url}:\n{output}")
@@ -141,6 +151,8 @@ def median_ms(call, seconds=0.5):
 def save(name, results):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores"
-    content = json.dumps({"machine": machine, "python": platform.python_version()} | results, indent=1)
+    content = json.dumps(
+        {"machine": machine, "python": platform.python_version()} | results, indent=1
+    )
     write_bytes(RESULTS / f"{name}.json", content.encode() + b"\n")
     print(content)

@@ -50,7 +50,9 @@ def uvicorn(app, model):
 
 def in_base64(pilots):
     data = [base64.b64encode(pilots.tobytes()).decode()]
-    return orjson.dumps({"inputs": [{"name": "pilots", "shape": [1], "datatype": "BYTES", "data": data}]})
+    return orjson.dumps(
+        {"inputs": [{"name": "pilots", "shape": [1], "datatype": "BYTES", "data": data}]}
+    )
 
 
 def main():
@@ -73,7 +75,9 @@ def main():
         ue, gnb = (start(harness.semcsi(role, "--model", options.model)) for role in ("ue", "gnb"))
         peer = partial(mlserver, options.mlserver)
         peer_ue, peer_gnb = (start(peer(bundle.folder / f"{n}.onnx")) for n in ("encoder", "beam"))
-        batching = start(peer(bundle.folder / "encoder.onnx", max_batch_size=8, max_batch_time=0.001))
+        batching = start(
+            peer(bundle.folder / "encoder.onnx", max_batch_size=8, max_batch_time=0.001)
+        )
         empty, plain = (start(uvicorn(app, options.model)) for app in ("empty", "plain"))
 
         def our_hops():
@@ -102,12 +106,27 @@ def main():
         rates = {
             ("requests_per_s", "semcsi"): (ue.url + single, raw, BINARY, 1),
             ("requests_per_s", "MLServer"): (peer_ue.url + INFER, encoded, JSON, 1),
-            ("requests_per_s", "MLServer, adaptive batching"): (batching.url + INFER, encoded, JSON, 1),
+            ("requests_per_s", "MLServer, adaptive batching"): (
+                batching.url + INFER,
+                encoded,
+                JSON,
+                1,
+            ),
             ("requests_per_s", "empty ASGI app"): (empty.url + single, raw, BINARY, 1),
             ("json_requests_per_s", "semcsi"): (ue.url + "/v1/encode", nested, JSON, 1),
-            ("json_requests_per_s", "plain pydantic route"): (plain.url + "/v1/encode", nested, JSON, 1),
+            ("json_requests_per_s", "plain pydantic route"): (
+                plain.url + "/v1/encode",
+                nested,
+                JSON,
+                1,
+            ),
             ("batch_64_samples_per_s", "semcsi"): (ue.url + batch, many.tobytes(), BINARY, 64),
-            ("batch_64_samples_per_s", "MLServer"): (peer_ue.url + INFER, in_base64(many), JSON, 64),
+            ("batch_64_samples_per_s", "MLServer"): (
+                peer_ue.url + INFER,
+                in_base64(many),
+                JSON,
+                64,
+            ),
         }
         seen = defaultdict(list)
         for _ in range(options.rounds):  # in turn, so that drift touches all alike
@@ -116,7 +135,9 @@ def main():
             seen["requests_per_s", "bare ONNX Runtime"].append(bare(1))
             seen["batch_64_samples_per_s", "bare ONNX Runtime"].append(bare(64))
             for name, hops in (("semcsi", our_hops), ("MLServer", peer_hops)):
-                for rank, value in zip((50, 99), np.percentile(times_ms(hops(), seconds), [50, 99]), strict=True):
+                for rank, value in zip(
+                    (50, 99), np.percentile(times_ms(hops(), seconds), [50, 99]), strict=True
+                ):
                     seen[f"two_hop_p{rank}_ms", name].append(value)
 
         results = defaultdict(dict)
@@ -125,12 +146,16 @@ def main():
         floor = 1e3 / results["requests_per_s"]["bare ONNX Runtime"]
         for name in ("semcsi", "MLServer"):
             results["added_ms"][name] = round(1e3 / results["requests_per_s"][name] - floor, 3)
-        results["encoder_ms"]["bare ONNX Runtime"] = round(1e3 / max(seen["requests_per_s", "bare ONNX Runtime"]), 3)
+        results["encoder_ms"]["bare ONNX Runtime"] = round(
+            1e3 / max(seen["requests_per_s", "bare ONNX Runtime"]), 3
+        )
         for name, running in {"semcsi UE": ue, "semcsi gNB": gnb, "MLServer": peer_ue}.items():
             results["idle_mb"][name] = round(running.idle_mb)
             results["peak_mb"][name] = round(harness.resident_mb(running.process.pid, "VmHWM"))
             results["ready_s"][name] = round(running.ready_s, 2)
-    harness.save("peers", {"model_id": bundle.manifest.model_id, "rounds": options.rounds} | results)
+    harness.save(
+        "peers", {"model_id": bundle.manifest.model_id, "rounds": options.rounds} | results
+    )
 
 
 if __name__ == "__main__":

@@ -70,10 +70,16 @@ def demo(**settings: Any) -> None:
 @options.source
 @option("--out", type=FOLDER, required=True, help="The new bundle's folder.")
 @option("--recipe", type=click.Choice(["paths", "paper"]), help="[default: paths]")
-@option("--epochs", type=click.IntRange(min=0), help="At most.  [default: 12 for paths, 50 for paper]")
+@option(
+    "--epochs", type=click.IntRange(min=0), help="At most.  [default: 12 for paths, 50 for paper]"
+)
 @options.split("[default: blocks, where the users' positions allow]")
 @option("--from", "parent", help="Fine-tune this bundle on the given site.")
-@option("--freeze-encoder", is_flag=True, help="With --from: keep model_id, retrain the gNB's half, add rank.")
+@option(
+    "--freeze-encoder",
+    is_flag=True,
+    help="With --from: keep model_id, retrain the gNB's half, add rank.",
+)
 @option("--columns", type=COUNT, help="Of the array.  [default: 8]")
 @option("--rows", type=COUNT, help="[default: 8]")
 @option("--subcarriers", type=COUNT, help="[default: 512]")
@@ -152,12 +158,20 @@ def decode(**settings: Any) -> None:
 @options.api_key
 @option("--hop", type=click.Choice(["both", "ue", "gnb"]), default="both")
 @option("--rate", type=Number(0.01, 1e6), help="Reports a second.  [default: 200]")
-@option("--ues", type=click.IntRange(1, 10**6), help="In place of --rate: UEs that each report once a period.")
+@option(
+    "--ues",
+    type=click.IntRange(1, 10**6),
+    help="In place of --rate: UEs that each report once a period.",
+)
 @option("--period-ms", type=Number(0.1, 1e6), default=20.0)
 @option("--duration", type=Number(0.01, 86400), default=10.0, help="Seconds.")
-@option("--deadline-ms", type=Number(0.001, 1e6), default=2.46, help="Z2′ of TS 38.214 §5.4 at 30 kHz.")
+@option(
+    "--deadline-ms", type=Number(0.001, 1e6), default=2.46, help="Z2′ of TS 38.214 §5.4 at 30 kHz."
+)
 @option("--sweep", is_flag=True, help="Find the highest rate at which 99% meet the deadline.")
-@option("--connections", type=click.IntRange(1, 10000), default=64, help="At most, to each service.")
+@option(
+    "--connections", type=click.IntRange(1, 10000), default=64, help="At most, to each service."
+)
 @option("--wire", type=click.Choice(["binary", "json"]), default="binary", help="Of the pilots.")
 @options.bits
 @option("--snr", type=SNR, default=10.0, help="dB.")

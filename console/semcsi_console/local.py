@@ -43,7 +43,9 @@ def child(*arguments: str) -> Iterator[Child]:
 
 
 @contextmanager
-def services(model: str, ue_url: str | None = None, gnb_url: str | None = None) -> Iterator[tuple[str, str]]:
+def services(
+    model: str, ue_url: str | None = None, gnb_url: str | None = None
+) -> Iterator[tuple[str, str]]:
     """The URLs of a UE and a gNB: those given, or else those of two new children."""
     if ue_url and gnb_url:
         yield ue_url, gnb_url

@@ -49,7 +49,9 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 def snrs(default: str) -> Decorator:
-    def split(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> list[float]:
+    def split(
+        context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+    ) -> list[float]:
         return [SNR.convert(part, parameter, context) for text in texts for part in text.split(",")]
 
     help_text = "SNRs in dB, with commas; inf for no noise."
@@ -64,7 +66,8 @@ model = option("--model", default="default", help="default, paper, or a bundle's
 listen = option("--host", default="127.0.0.1")
 api_key = option("--api-key", help="Better given as SEMCSI_API_KEY.")
 urls = together(
-    option("--ue-url", help="A running UE service."), option("--gnb-url", help="A running gNB service.")
+    option("--ue-url", help="A running UE service."),
+    option("--gnb-url", help="A running gNB service."),
 )
 file_reading = together(
     option(
@@ -86,7 +89,11 @@ source = together(
     ),
     option("--download", is_flag=True, help="Fetch a DeepMIMO scenario that is not on disk."),
     option("--users", type=COUNT, help="At most this many; for a random model, how many to draw."),
-    option("--spacing-khz", type=Number(0.001, 1e4), help="Subcarrier spacing, if not the source's own."),
+    option(
+        "--spacing-khz",
+        type=Number(0.001, 1e4),
+        help="Subcarrier spacing, if not the source's own.",
+    ),
     file_reading,
     seed,
 )

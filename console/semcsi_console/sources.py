@@ -16,7 +16,9 @@ TR38901 = ("cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e", "uma", "umi")
 DRAWN_USERS = 4000
 
 
-def open_file(path: Path, grid: Grid, variable: str | None, shape: str | None, axes: str | None) -> ChannelFile:
+def open_file(
+    path: Path, grid: Grid, variable: str | None, shape: str | None, axes: str | None
+) -> ChannelFile:
     lengths = None if shape is None else parse_shape(shape)
     return ChannelFile(path, grid, variable=variable, shape=lengths, axes=axes)
 
@@ -42,7 +44,9 @@ class Source:
             file = open_file(path, grid, self.variable, self.shape, self.axes)
             return StoredChannels.of(file, check_layout(self.layout or "3gpp"))
         if self.layout or self.variable or self.shape or self.axes:
-            raise InputError(f"--layout, --variable, --shape and --axes are for files; {path} is none")
+            raise InputError(
+                f"--layout, --variable, --shape and --axes are for files; {path} is none"
+            )
         spacing = {"spacing_hz": 1e3 * self.spacing_khz} if self.spacing_khz else {}
         if name == "sample":
             return load_sample(**spacing)

@@ -26,10 +26,14 @@ MEASURES = {
 }
 
 
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> Table:
+def table(
+    title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1
+) -> Table:
     result = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
     for index, heading in enumerate(headings):
-        result.add_column(heading, justify="left" if index < text_columns else "right", overflow="fold")
+        result.add_column(
+            heading, justify="left" if index < text_columns else "right", overflow="fold"
+        )
     for row in rows:
         result.add_row(*map(str, row))
     return result
@@ -56,8 +60,15 @@ def cell(row: dict[str, Any], measure: str) -> str:
 def score_table(title: str, rows: Sequence[dict[str, Any]]) -> Table:
     """Rows of an evaluation, with the measures that any of them has."""
     measures = [name for name in MEASURES if any(name in row for row in rows)]
-    headings = ["method", "feedback", "bits", *(MEASURES[name][0].replace(" ", "\n", 1) for name in measures)]
-    lines = ([r["method"], r["feedback"], r["bits"], *(cell(r, name) for name in measures)] for r in rows)
+    headings = [
+        "method",
+        "feedback",
+        "bits",
+        *(MEASURES[name][0].replace(" ", "\n", 1) for name in measures),
+    ]
+    lines = (
+        [r["method"], r["feedback"], r["bits"], *(cell(r, name) for name in measures)] for r in rows
+    )
     return table(title, headings, lines, text_columns=2)
 
 

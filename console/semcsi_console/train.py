@@ -27,7 +27,9 @@ def train(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    sizes = {name: settings.pop(name) for name in ("columns", "rows", "subcarriers", "pilot_spacing")}
+    sizes = {
+        name: settings.pop(name) for name in ("columns", "rows", "subcarriers", "pilot_spacing")
+    }
     source = Source(**settings)
     bundle = None if parent is None else Bundle.open(parent)
     if bundle:
@@ -45,9 +47,19 @@ def train(
     channels = source.load(grid).subset(source.users, source.seed)
     chosen = Split(split, source.seed) if split else natural_split(channels, source.seed)
     job = training.Job(
-        recipe, grid, chosen, out, embedding_size, epochs, check_device(device), bundle, freeze_encoder
+        recipe,
+        grid,
+        chosen,
+        out,
+        embedding_size,
+        epochs,
+        check_device(device),
+        bundle,
+        freeze_encoder,
     )
-    status.print(f"Recipe {recipe} on {len(channels)} users of {channels.name}, {chosen.kind} split")
+    status.print(
+        f"Recipe {recipe} on {len(channels)} users of {channels.name}, {chosen.kind} split"
+    )
     try:
         manifest = training.train(job, channels)
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from semcsi.radio.codebook import ramp, steering
 from semcsi.radio.grid import Grid
 from semcsi.radio.types import Complex, Index, Real
 
-CLUSTER_SHARE = 0.25
+CLUSTER_SHARE = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +38,16 @@ def anywhere(channels: Channels, seed: int) -> list[Channels]:
     """`channels` at random shifts and bandwidths, and some random clusters beside them."""
     rng, users = np.random.default_rng([seed, 6]), len(channels)
     if isinstance(channels, Multipath):  # stored responses have the bandwidth that they have
-        channels = replace(channels, delays=channels.delays * 2 ** rng.uniform(-1, 1, (users, 1)))
+        channels = replace(
+            channels, delays=channels.delays * 2 ** rng.uniform(-0.75, 0.75, (users, 1))
+        )
+    shifts = rng.random((users, 4))
+    shifts[::2, 1] = 0  # at most sites the users lie a little below the horizon, as at this one
     shifted = Shifted(
         name=channels.name,
         site=channels.site,
         ids=np.arange(users),
         original=channels,
-        shifts=rng.random((users, 4)),
+        shifts=shifts,
     )
     return [shifted, random_clusters(max(1, int(CLUSTER_SHARE * users)), seed)]

@@ -178,7 +178,9 @@ def payload_tables(model: Model) -> bytes:
 def save_weights(model: Model) -> bytes:
     """For `--from`. As .npz, which opens without pickle."""
     stream = io.BytesIO()
-    np.savez_compressed(stream, **{name: _narrowed(t.numpy()) for name, t in model.state_dict().items()})
+    np.savez_compressed(
+        stream, **{name: _narrowed(t.numpy()) for name, t in model.state_dict().items()}
+    )
     return stream.getvalue()
 
 

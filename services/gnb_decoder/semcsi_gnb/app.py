@@ -20,7 +20,9 @@ from semcsi_gnb.v2 import add_v2
 LIMITS = Limits(MAX_GNB_BODY_BYTES, inline_bytes=2**16)
 
 
-def create_app(model: Model = "default", api_key: str | None = None, limits: Limits = LIMITS) -> Service:
+def create_app(
+    model: Model = "default", api_key: str | None = None, limits: Limits = LIMITS
+) -> Service:
     decoder = Decoder(model)
     manifest = decoder.manifest
     service = Service("semcsi gNB", manifest, limits, api_key)
@@ -70,8 +72,13 @@ def create_app(model: Model = "default", api_key: str | None = None, limits: Lim
             if not request.says_binary(b"accept"):
                 return Reply(list(_csi_json(about, channel)), len(feedback))
             stated = about | {"shape": ",".join(map(str, channel.shape))}
-            headers = [(f"x-{k.replace('_', '-')}".encode(), str(v).lower().encode()) for k, v in stated.items()]
-            return Reply([channel.reshape(-1).view(np.uint8).data], len(feedback), BINARY_TYPE, headers)
+            headers = [
+                (f"x-{k.replace('_', '-')}".encode(), str(v).lower().encode())
+                for k, v in stated.items()
+            ]
+            return Reply(
+                [channel.reshape(-1).view(np.uint8).data], len(feedback), BINARY_TYPE, headers
+            )
 
         return finish if csi_is_long(manifest.grid, len(feedback), body.subcarriers) else finish()
 
@@ -86,11 +93,20 @@ def create_app(model: Model = "default", api_key: str | None = None, limits: Lim
         return json_reply(stamp | {"rank": decoder.rank(feedback)}, len(feedback))
 
     sent = wire.loads(wire.dumps(wire.feedback_json(example)))
-    service.add_inference("/v1/beam", beam, body=schemas.BeamRequest, example=sent, reply=schemas.BeamReply)
     service.add_inference(
-        "/v1/csi", csi, body=schemas.CsiRequest, example=sent, reply=schemas.CsiReply, binary_reply=True
+        "/v1/beam", beam, body=schemas.BeamRequest, example=sent, reply=schemas.BeamReply
     )
-    service.add_inference("/v1/rank", rank, body=schemas.FeedbackBody, example=sent, reply=schemas.RankReply)
+    service.add_inference(
+        "/v1/csi",
+        csi,
+        body=schemas.CsiRequest,
+        example=sent,
+        reply=schemas.CsiReply,
+        binary_reply=True,
+    )
+    service.add_inference(
+        "/v1/rank", rank, body=schemas.FeedbackBody, example=sent, reply=schemas.RankReply
+    )
     add_v2(service, decoder, middle[None])
     return service
 

@@ -43,6 +43,11 @@ def add_v2(service: Service, decoder: Decoder, example: Real) -> None:
         [
             model("beam", outputs={"beam": ("INT64", [-1])}, run=beam),
             model("precoder", outputs={"precoder": ("FP32", [-1, grid.antennas, 2])}, run=precoder),
-            model("csi", outputs={"csi": ("FP32", [-1, grid.antennas, -1, 2])}, run=csi, is_long=is_long),
+            model(
+                "csi",
+                outputs={"csi": ("FP32", [-1, grid.antennas, -1, 2])},
+                run=csi,
+                is_long=is_long,
+            ),
         ],
     )

@@ -33,7 +33,9 @@ def binary_options(query: bytes) -> tuple[tuple[int, ...], EncodeOptions]:
     return wire.parse_shape(options.shape), options
 
 
-def create_app(model: Model = "default", api_key: str | None = None, limits: Limits = LIMITS) -> Service:
+def create_app(
+    model: Model = "default", api_key: str | None = None, limits: Limits = LIMITS
+) -> Service:
     encoder = Encoder(model)
     manifest, grid = encoder.manifest, encoder.manifest.grid
     service = Service("semcsi UE", manifest, limits, api_key)
@@ -76,7 +78,10 @@ def create_app(model: Model = "default", api_key: str | None = None, limits: Lim
         parameters=tuple({"name": name, "in": "query", "schema": s} for name, s in query.items()),
         binary_body=True,
     )
-    outputs = {"embedding": ("FP32", [-1, len(manifest.embedding_range)]), "power_db": ("FP32", [-1])}
+    outputs = {
+        "embedding": ("FP32", [-1, len(manifest.embedding_range)]),
+        "power_db": ("FP32", [-1]),
+    }
     inputs = {"pilots": [-1, grid.antennas, grid.pilots, 2]}
     oip.add_models(service, [oip.OipModel("encoder", inputs, outputs, infer, example[None])])
     return service

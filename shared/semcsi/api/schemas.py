@@ -79,7 +79,9 @@ class FeedbackBody(Schema):
     layout: Layout | None = Field(None, description="Required for a precoder or CSI.")
     power_db: float | Numbers | None = Field(None, description="Scales the CSI.")
     embedding: Embedding | None = None
-    payload: str | Annotated[list[str], Field(fail_fast=True)] | None = Field(None, description="Hex.")
+    payload: str | Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        None, description="Hex."
+    )
     bits: int | None = None
     site_specific: bool = False
 
@@ -90,7 +92,13 @@ class FeedbackBody(Schema):
             raise ShapeError("embedding is ragged: its samples differ in length") from None
         power = np.array(self.power_db) if isinstance(self.power_db, list) else self.power_db
         return Feedback(
-            self.model_id, self.layout, power, embedding, self.payload, self.bits, self.site_specific
+            self.model_id,
+            self.layout,
+            power,
+            embedding,
+            self.payload,
+            self.bits,
+            self.site_specific,
         )
 
 

@@ -65,7 +65,9 @@ def read_binary(content: bytes | memoryview, shape: tuple[int, ...], dtype: str 
     """Little-endian values in C order."""
     kind = np.dtype(dtype)
     if len(content) != (needed := kind.itemsize * math.prod(shape)):
-        raise ShapeError(f"got {len(content)} bytes, but {kind} of shape {list(shape)} takes {needed}")
+        raise ShapeError(
+            f"got {len(content)} bytes, but {kind} of shape {list(shape)} takes {needed}"
+        )
     if not needed:
         raise ShapeError(f"shape {list(shape)} is empty")
     values = np.frombuffer(content, kind).reshape(shape)
@@ -140,9 +142,13 @@ def read_pilots(content: bytes) -> tuple[Array, dict[str, Any]]:
         parts = [read_numbers(node, "pilots")]
         pilots = parts[0]
     elif isinstance(node, simdjson.Object) and len(node) == 2 and set(node) == {"real", "imag"}:
-        real, imag = parts = [read_numbers(node[part], f"pilots.{part}") for part in ("real", "imag")]
+        real, imag = parts = [
+            read_numbers(node[part], f"pilots.{part}") for part in ("real", "imag")
+        ]
         if real.shape != imag.shape:
-            raise ShapeError(f"pilots.real has shape {list(real.shape)}, but imag {list(imag.shape)}")
+            raise ShapeError(
+                f"pilots.real has shape {list(real.shape)}, but imag {list(imag.shape)}"
+            )
         pilots = np.empty(real.shape, np.complex128)
         pilots.real, pilots.imag = real, imag
     else:

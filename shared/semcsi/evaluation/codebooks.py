@@ -17,7 +17,7 @@ from semcsi.radio.types import Array, Complex
 OVERSAMPLING = 4
 AMPLITUDE_BITS, PHASE_BITS = 3, 4
 MAX_BEAMS, MAX_DELAYS = 12, 7
-ALIGNMENT_ROUNDS = 3
+ALIGNMENT_BEAMS, ALIGNMENT_ROUNDS = 4, 3
 
 
 def _bits_for(choices: int) -> int:
@@ -65,16 +65,18 @@ class ETypeII:
     def compress(self, vectors: Complex, basis: Complex) -> Complex:
         """The same, with the beams [batch, L, antenna] chosen, strongest first."""
         weights = basis.conj() @ vectors
-        # An eigenvector's phase is free. Align on the strongest beam, then on the last result.
-        reference = np.eye(self.beams, 1, dtype=np.complex64)
         best, best_score = np.zeros_like(weights), np.full(len(vectors), -1.0)
-        for _ in range(ALIGNMENT_ROUNDS):
-            turn = np.angle((reference.conj() * weights).sum(axis=-2, keepdims=True))
-            delays = self._quantise(np.fft.ifft(weights * np.exp(-1j * turn)))
-            reference = unit_columns(np.fft.fft(delays))
-            score = sgcs(weights, reference)
-            better = score > best_score
-            best[better], best_score[better] = reference[better], score[better]
+        # An eigenvector's phase is free, and decides how well the subbands compress. Align on
+        # each of the strongest beams in turn, then on each result, and keep the best.
+        for beam in range(min(self.beams, ALIGNMENT_BEAMS)):
+            reference = np.eye(self.beams, 1, -beam, dtype=np.complex64)
+            for _ in range(ALIGNMENT_ROUNDS):
+                turn = np.angle((reference.conj() * weights).sum(axis=-2, keepdims=True))
+                delays = self._quantise(np.fft.ifft(weights * np.exp(-1j * turn)))
+                reference = unit_columns(np.fft.fft(delays))
+                score = sgcs(weights, reference)
+                better = score > best_score
+                best[better], best_score[better] = reference[better], score[better]
         return basis.swapaxes(1, 2) @ best
 
     def _quantise(self, coefficients: Complex) -> Complex:

@@ -29,7 +29,9 @@ class Request:
         if not self.query or not isinstance(fields, dict):
             return fields
         options = parse_query(self.query)
-        if clashes := [name for name in options if fields.get(name, options[name]) != options[name]]:
+        if clashes := [
+            name for name in options if fields.get(name, options[name]) != options[name]
+        ]:
             raise InputError(f"the query and the body disagree on {clashes[0]!r:.40}")
         return fields | options
 
@@ -56,7 +58,9 @@ def parse_query(query: bytes) -> dict[str, Any]:
         raise InputError("the query has the same option twice")
     flags = {"true": True, "false": False}
     return {
-        name: int(text) if name in ("bits", "top_k") and text.isdecimal() and len(text) < 10 else flags.get(text, text)
+        name: int(text)
+        if name in ("bits", "top_k") and text.isdecimal() and len(text) < 10
+        else flags.get(text, text)
         for name, text in pairs
     }
 

@@ -21,8 +21,12 @@ class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        requests = Counter("semcsi_requests", "Requests answered.", ["route", "status"], registry=registry)
-        samples = Counter("semcsi_samples", "Samples encoded or decoded.", ["route"], registry=registry)
+        requests = Counter(
+            "semcsi_requests", "Requests answered.", ["route", "status"], registry=registry
+        )
+        samples = Counter(
+            "semcsi_samples", "Samples encoded or decoded.", ["route"], registry=registry
+        )
         seconds = Histogram(
             "semcsi_request_seconds",
             "From a request's headers to its reply.",
@@ -33,7 +37,11 @@ class Metrics:
 
         @cache  # looking up labels takes longer than counting
         def series(route: str, status: int) -> tuple[Callable[[float], None], ...]:
-            return requests.labels(route, status).inc, samples.labels(route).inc, seconds.labels(route).observe
+            return (
+                requests.labels(route, status).inc,
+                samples.labels(route).inc,
+                seconds.labels(route).observe,
+            )
 
         self._series = series
 

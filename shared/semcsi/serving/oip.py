@@ -101,14 +101,20 @@ def _add_model(service: Service, model: OipModel) -> None:
     common = {"name": model.name, "platform": "onnxruntime_onnx"}
 
     async def metadata() -> dict[str, Any]:
-        return common | {"versions": [own]} | {
-            side: [{"name": n, "datatype": kind, "shape": shape} for n, kind, shape in tensors]
-            for side, tensors in (("inputs", inputs), ("outputs", outputs))
-        }
+        return (
+            common
+            | {"versions": [own]}
+            | {
+                side: [{"name": n, "datatype": kind, "shape": shape} for n, kind, shape in tensors]
+                for side, tensors in (("inputs", inputs), ("outputs", outputs))
+            }
+        )
 
     async def config() -> dict[str, Any]:
         sides: dict[str, list[dict[str, Any]]] = {
-            side: [{"name": n, "data_type": f"TYPE_{kind}", "dims": dims} for n, kind, dims in tensors]
+            side: [
+                {"name": n, "data_type": f"TYPE_{kind}", "dims": dims} for n, kind, dims in tensors
+            ]
             for side, tensors in (("input", inputs), ("output", outputs))
         }
         for tensor in sides["input"][1:]:
@@ -132,12 +138,16 @@ def _add_model(service: Service, model: OipModel) -> None:
         parameters = call.parameters or Parameters()
         claimed = {request.version, parameters.model_id} - {None}
         if claimed - {own}:
-            raise ModelMismatchError(f"this service has model {own!r}, not {(claimed - {own}).pop()!r:.40}")
+            raise ModelMismatchError(
+                f"this service has model {own!r}, not {(claimed - {own}).pop()!r:.40}"
+            )
         if model.takes_feedback and not claimed:
             raise InputError("give the encoder's model_id, as the model version or as a parameter")
         layout = parameters.layout or (None if model.takes_feedback else "3gpp")
         about = {"layout": layout, "site_specific": site_specific}
-        head = {"model_name": model.name, "model_version": own} | ({"id": call.id} if call.id else {})
+        head = {"model_name": model.name, "model_version": own} | (
+            {"id": call.id} if call.id else {}
+        )
 
         def finish() -> Reply:
             stated = {"parameters": {name: value for name, value in about.items() if value}}
@@ -146,9 +156,20 @@ def _add_model(service: Service, model: OipModel) -> None:
         return finish if model.is_long(tensors, parameters) else finish()
 
     name, values = next(iter(model.inputs)), model.example
-    tensor = {"name": name, "shape": list(values.shape), "datatype": "FP32", "data": values.ravel().tolist()}
+    tensor = {
+        "name": name,
+        "shape": list(values.shape),
+        "datatype": "FP32",
+        "data": values.ravel().tolist(),
+    }
     example = {"inputs": [tensor], "parameters": {"layout": "3gpp", "model_id": own}}
-    in_path = {"name": "version", "in": "path", "required": True, "schema": {"type": "string"}, "example": own}
+    in_path = {
+        "name": "version",
+        "in": "path",
+        "required": True,
+        "schema": {"type": "string"},
+        "example": own,
+    }
     router = APIRouter(tags=["v2"], responses=ERRORS)
     for suffix, endpoint in (("", metadata), ("/config", config), ("/ready", ready)):
         router.get(f"/v2/models/{model.name}{suffix}")(endpoint)
@@ -177,14 +198,18 @@ def _read(request: Request, model: OipModel) -> tuple[InferRequest, Tensors]:
     fields = wire.fields_of(wire.parse_lazily(request.body[:offset]), "the request", lazy="inputs")
     listed = fields.get("inputs")
     if not isinstance(listed, simdjson.Array) or not 1 <= len(listed) <= len(model.inputs):
-        raise InputError(f"`inputs` must list the tensors of {model.name}: {', '.join(model.inputs)}")
+        raise InputError(
+            f"`inputs` must list the tensors of {model.name}: {', '.join(model.inputs)}"
+        )
     fields["inputs"] = [wire.fields_of(node, "an input", lazy="data") for node in listed]
     call = validate(InferRequest, fields)
 
     tensors: Tensors = {}
     for tensor in call.inputs:
         if tensor.name not in model.inputs or tensor.name in tensors:
-            raise InputError(f"input {tensor.name!r:.40} is unknown or repeated; {model.name} takes {', '.join(model.inputs)}")
+            raise InputError(
+                f"input {tensor.name!r:.40} is unknown or repeated; {model.name} takes {', '.join(model.inputs)}"
+            )
         if tensor.datatype == "INT64":
             raise InputError(f"{tensor.name} must be FP32")
         shape, size = tuple(tensor.shape), tensor.parameters and tensor.parameters.binary_data_size
@@ -194,22 +219,32 @@ def _read(request: Request, model: OipModel) -> tuple[InferRequest, Tensors]:
         else:
             values = wire.read_numbers(tensor.data, f"the data of {tensor.name}")
             if values.shape not in (shape, (math.prod(shape),)):
-                raise ShapeError(f"{tensor.name} has shape {tensor.shape}, but its data {list(values.shape)}")
+                raise ShapeError(
+                    f"{tensor.name} has shape {tensor.shape}, but its data {list(values.shape)}"
+                )
         tensors[tensor.name] = values.reshape(shape)
     if offset != len(request.body):
-        raise MalformedError(f"the body has {len(request.body)} bytes, but its tensors end at {offset}")
+        raise MalformedError(
+            f"the body has {len(request.body)} bytes, but its tensors end at {offset}"
+        )
     if (required := next(iter(model.inputs))) not in tensors:
         raise InputError(f"{model.name} needs the input {required}")
     for output in call.outputs or ():
         if output.name not in model.outputs:
-            raise InputError(f"{model.name} has no output {output.name!r:.40}; it has {', '.join(model.outputs)}")
+            raise InputError(
+                f"{model.name} has no output {output.name!r:.40}; it has {', '.join(model.outputs)}"
+            )
     if len({output.name for output in call.outputs or ()}) != len(call.outputs or ()):
         raise InputError("`outputs` names the same tensor twice")
     return call, tensors
 
 
 def _write(
-    head: dict[str, Any], results: Tensors, model: OipModel, call: InferRequest, parameters: Parameters
+    head: dict[str, Any],
+    results: Tensors,
+    model: OipModel,
+    call: InferRequest,
+    parameters: Parameters,
 ) -> Reply:
     wanted = {o.name: o.parameters and o.parameters.binary_data for o in call.outputs or ()}
     outputs, raw = [], []

@@ -37,7 +37,13 @@ class Pipeline:
         self._thread = ThreadPoolExecutor(1, "long-jobs")
 
     async def __call__(
-        self, route: str, handler: Handler, version: str | None, scope: Scope, receive: Receive, send: Send
+        self,
+        route: str,
+        handler: Handler,
+        version: str | None,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
     ) -> None:
         started, held = perf_counter(), 0
         try:
@@ -46,7 +52,9 @@ class Pipeline:
                 body = await self._read(int(headers.get(b"content-length", 0)), receive)
                 held = len(body)
                 self.buffered += held
-                reply = await self._run(handler, Request(body, headers, scope["query_string"], version))
+                reply = await self._run(
+                    handler, Request(body, headers, scope["query_string"], version)
+                )
             except SemcsiError as error:
                 reply = error_reply(error)
             except Exception:
@@ -62,7 +70,9 @@ class Pipeline:
 
     def _check_room(self, body: int, more: int) -> None:
         if body > self.limits.body_bytes:
-            raise TooLargeError(f"the body is over {self.limits.body_bytes} bytes; send a smaller batch")
+            raise TooLargeError(
+                f"the body is over {self.limits.body_bytes} bytes; send a smaller batch"
+            )
         if self.buffered + more > self.limits.buffered_bytes:
             raise OverloadedError("the service has buffered all that it may; try again")
 
@@ -83,7 +93,9 @@ class Pipeline:
                     if not message["more_body"]:
                         return b"".join(chunks)
         except TimeoutError:
-            raise StalledError(f"the body did not arrive within {self.limits.stall_s:g} s") from None
+            raise StalledError(
+                f"the body did not arrive within {self.limits.stall_s:g} s"
+            ) from None
         finally:
             self.buffered -= size
 

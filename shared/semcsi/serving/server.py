@@ -54,7 +54,9 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def _close_in(self, seconds: float) -> None:
         """uvicorn cancels this timer when more bytes come."""
-        self.timeout_keep_alive_task = self.loop.call_later(seconds, self.timeout_keep_alive_handler)
+        self.timeout_keep_alive_task = self.loop.call_later(
+            seconds, self.timeout_keep_alive_handler
+        )
 
 
 class JsonLines(logging.Formatter):
@@ -83,7 +85,12 @@ LOGGING = {
 
 
 def serve(
-    create: Callable[[], ASGIApp], host: str, port: int, *, workers: int = 1, access_log: bool = False
+    create: Callable[[], ASGIApp],
+    host: str,
+    port: int,
+    *,
+    workers: int = 1,
+    access_log: bool = False,
 ) -> None:
     """Run until SIGINT or SIGTERM, then finish what is in flight.
 

@@ -122,7 +122,10 @@ class Service(FastAPI):
         self._bodies.append(body)
         raw = {wire.BINARY: {"schema": {"type": "string", "format": "binary"}}}
         schema = {"$ref": f"#/components/schemas/{body.__name__}"}
-        content = {wire.JSON: {"schema": schema, "example": example}, **(raw if binary_body else {})}
+        content = {
+            wire.JSON: {"schema": schema, "example": example},
+            **(raw if binary_body else {}),
+        }
         self.add_api_route(
             path,
             other_versions,
@@ -132,13 +135,17 @@ class Service(FastAPI):
             name="post",
             tags=[path.split("/")[1]],
             responses={200: {"model": reply, "content": raw if binary_reply else {}}, **ERRORS},
-            openapi_extra={"requestBody": {"required": True, "content": content}, "parameters": list(parameters)},
+            openapi_extra={
+                "requestBody": {"required": True, "content": content},
+                "parameters": list(parameters),
+            },
         )
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         _, bodies = models_json_schema(
-            [(body, "validation") for body in self._bodies], ref_template="#/components/schemas/{model}"
+            [(body, "validation") for body in self._bodies],
+            ref_template="#/components/schemas/{model}",
         )
         document["components"]["schemas"] |= bodies["$defs"]
         return document

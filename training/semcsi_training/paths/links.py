@@ -11,7 +11,7 @@ from semcsi_training.model import Link
 from semcsi_training.paths.search import Sweep
 from semcsi_training.paths.spreading import RankHead, Spreading
 
-SPREADING_HIDDEN = 96
+SPREADING_HIDDEN = 128
 SCORE_FLOOR = 1e-4  # of the strongest beam's power: a few paths say nothing about their nulls
 
 
@@ -44,10 +44,10 @@ class SweptLink(Link, Constants):
 class PathLink(SweptLink):
     """A message that describes `count` paths, with delays read from `earliest` on."""
 
-    def __init__(self, grid: Grid, count: int, earliest: float) -> None:
+    def __init__(self, grid: Grid, count: int, earliest: float, per_subband: bool = False) -> None:
         super().__init__(grid)
         self.count = count
-        self.spreading = Spreading(grid, count, SPREADING_HIDDEN, earliest)
+        self.spreading = Spreading(grid, count, SPREADING_HIDDEN, earliest, per_subband)
         self.rank_head = RankHead(grid, count)
 
     def paths(self, message: Tensor) -> Tensor:

@@ -16,9 +16,9 @@ from semcsi_training.paths.two_paths import TwoPaths, embedding_range
 # Chosen on validation users of the campus, random clusters, CDL-C and UMa together: the best for
 # the campus alone spend too little on elevation.
 ALLOCATIONS = {
-    32: Allocation(1, (5, 4, 4, 6), (0.3, 0.2, 0.5), for_precoding=True),
-    64: Allocation(2, (6, 5, 7, 7), (0.15, 0.15, 0.12)),
-    128: Allocation(4, (7, 6, 7, 8), (0.08, 0.06, 0.1)),
+    32: Allocation(1, (5, 4, 5, 5), (0.4, 0.2, 0.3), 64, "eigenvectors"),
+    64: Allocation(2, (6, 5, 7, 7), (0.15, 0.15, 0.12), 64, "aligned", shun=0.5),
+    128: Allocation(4, (7, 6, 7, 8), (0.08, 0.06, 0.1), 0, "channel"),
 }
 MAX_BEAM_BITS = 11  # leaves the 32-bit payload two bits for the first path's offset
 GNB_PARTS = {"spreading", "rank_head", "rank_table", "sharpness"}
@@ -26,7 +26,7 @@ GNB_PARTS = {"spreading", "rank_head", "rank_table", "sharpness"}
 
 class PathModel(Model):
     recipe = "paths"
-    schedule = Schedule(epochs=12, learning_rate=2e-3, anneal=True, max_gradient_norm=0.5)
+    schedule = Schedule(epochs=12, learning_rate=3e-3, anneal=True, max_gradient_norm=0.5)
     portable = True
 
     def __init__(self, grid: Grid) -> None:

@@ -1,6 +1,8 @@
 """Payloads that describe several paths with indices into learned tables."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
@@ -15,10 +17,10 @@ from semcsi_training.paths.greedy import Greedy
 from semcsi_training.paths.links import PathLink, unit_pilots
 from semcsi_training.paths.losses import aligned_error, eigenvector_error
 from semcsi_training.paths.refine import MIN_AMPLITUDE, Step
-from semcsi_training.paths.search import cell_offsets, pick
-from semcsi_training.paths.waves import DELAY, PATH_SIZE, PHASE, wrap
+from semcsi_training.paths.search import BestBeam, BestDelay, cell_offsets, delay_grid, pick
+from semcsi_training.paths.subbands import Alignment, Eigenvectors
+from semcsi_training.paths.waves import DELAY, PATH_SIZE, PHASE, centred, wrap
 
-HIDDEN = 64
 # A payload is timed from its first path, the strongest, and others may arrive before it.
 EARLIEST_RELATIVE_DELAY = -3 / 8
 
@@ -36,8 +38,12 @@ class Allocation:
     """For each one's p, q, delay and gain, all relative to the first path."""
     finest: tuple[float, float, float]
     """The steps of p, q (in beams) and delay (in taps) near zero."""
-    for_precoding: bool = False
-    """Spend nothing on what a precoder cannot use: the channel's shape in frequency alone."""
+    hidden: int
+    """The width of the learned steps; 0 for none."""
+    fit: Literal["channel", "aligned", "eigenvectors"]
+    """The channel; that, finished with a free factor on each subband; or only the eigenvectors."""
+    shun: float = 0.0
+    """See `Greedy`."""
 
 
 def companded(bits: int, period: float, finest: float) -> Array:
@@ -78,22 +84,30 @@ class QuantisedPaths(PathLink):
     origin: Tensor
 
     def __init__(self, grid: Grid, bits: int, allocation: Allocation) -> None:
-        super().__init__(grid, 1 + allocation.later, EARLIEST_RELATIVE_DELAY)
-        self.for_precoding = allocation.for_precoding
-        self.greedy = Greedy(grid, for_precoding=allocation.for_precoding)
-        self.growing = nn.ModuleList(Step(grid, count) for count in range(2, self.count))
-        self.steps = nn.ModuleList(Step(grid, self.count, hidden) for hidden in (0, HIDDEN, HIDDEN))
-        self.settle = Step(grid, self.count, HIDDEN)
+        eigenvectors = allocation.fit == "eigenvectors"
+        super().__init__(grid, 1 + allocation.later, EARLIEST_RELATIVE_DELAY, eigenvectors)
+        self.best_beam, self.best_delay = BestBeam(grid), BestDelay(grid)
+        self.eigenvectors = Eigenvectors(grid) if eigenvectors else None
+        tones, delays, span = centred(grid.pilots), delay_grid(2 * grid.pilots), 1.0
+        if self.eigenvectors is not None:
+            span = 1 / PILOTS_PER_SUBBAND
+            tones, delays = (
+                self.eigenvectors.tones,
+                centred(4 * grid.subbands) * span / (4 * grid.subbands),
+            )
+        self.greedy = Greedy(grid, tones, delays, allocation.shun)
+        subband = (tones - tones[0]) // PILOTS_PER_SUBBAND
+        self.alignment = None if allocation.fit == "channel" else Alignment(subband)
+        step = partial(Step, grid, tones)
+        self.growing = nn.ModuleList(map(step, range(2, self.count)))
+        self.steps = nn.ModuleList(step(self.count, hidden) for hidden in (0, 0, allocation.hidden))
+        self.settle = step(self.count, allocation.hidden)
 
         offset_bits = bits - grid.beam_bits - allocation.later * sum(allocation.bits)
         self.offset = nn.Parameter(constant(cell_offsets(offset_bits)[:, :DELAY]))
         # Delays are kept in taps, so that one learning rate suits all the tables.
-        self.periods = (*grid.beam_shape, grid.pilots)
-        spans = (
-            *grid.beam_shape,
-            grid.pilots / (PILOTS_PER_SUBBAND if allocation.for_precoding else 1),
-        )
-        levels = map(companded, allocation.bits, spans, allocation.finest)
+        self.periods = (*grid.beam_shape, grid.pilots * span)
+        levels = map(companded, allocation.bits, self.periods, allocation.finest)
         self.levels = nn.ParameterList(map(constant, levels))
         self.gain = nn.Parameter(constant(spiral(allocation.bits[3])))
         self.table("units", np.array([1, 1, 1 / grid.pilots]))
@@ -132,14 +146,26 @@ class QuantisedPaths(PathLink):
         later = [first[..., :PHASE] + self._places(place), functional.embedding(gain, self.gain)]
         return torch.cat([first, torch.cat(later, 2)], 1)
 
+    def _aligned(self, target: Tensor, paths: Tensor) -> Tensor:
+        if self.alignment is None:
+            return target
+        with torch.no_grad():
+            return self.alignment.forward(target, self.greedy.waves.channel(paths, self.count))
+
     def _fit(self, pilots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The fields; and paths [batch, count, 5] before any rounding, and before the gains'."""
-        beam, centre, paths = self.greedy.first(pilots)
+        beam, centre, combiner, received = self.best_beam(pilots)
+        if self.eigenvectors is None:
+            target, start = pilots, centre + self.best_delay(received)
+        else:
+            target, start = self.eigenvectors(pilots, received), centre
+        paths = self.greedy.first(target, start, combiner)
         for step in self.growing:
-            paths = step(pilots, self.greedy.extend(pilots, paths))
-        paths = self.greedy.extend(pilots, paths)
+            paths = step(target, self.greedy.extend(target, paths, combiner))
+        paths = self.greedy.extend(target, paths, combiner)
         for step in self.steps:
-            paths = step(pilots, paths)
+            target = self._aligned(target, paths)
+            paths = step(target, paths)
         exact = paths.reshape(-1, self.count, PATH_SIZE)
 
         with torch.no_grad():
@@ -153,7 +179,8 @@ class QuantisedPaths(PathLink):
             ]
             places = torch.cat([first, first + self._places(place)], 1)
             paths = torch.cat([places, gains], 2).flatten(1)
-        gains = self.settle(pilots, paths).reshape(-1, self.count, PATH_SIZE)[..., PHASE:]
+            target = self._aligned(target, paths)
+        gains = self.settle(target, paths).reshape(-1, self.count, PATH_SIZE)[..., PHASE:]
         placed = relative(torch.cat([places, gains], 2))
         wanted = cartesian(*placed[:, 1:, PHASE:].split(1, 2))
         gain = nearest_point(wanted, cartesian(*self.gain.split(1, 1)))
@@ -176,8 +203,8 @@ class QuantisedPaths(PathLink):
         message, exact, placed = self._fit(unit_pilots(batch))
         timing = functional.pad(exact[:, :1, DELAY, None], (DELAY, 2)).detach()
         sent = self.spreading(self.paths(message) + timing, self.pilot_subcarriers)
-        stages = torch.cat([exact[::2], placed[1::2]])
-        channel = torch.cat([sent, self.greedy.waves.channel(stages.flatten(1), self.count)])
+        stages = self.spreading.plain(torch.cat([exact[::2], placed[1::2]]))
+        channel = torch.cat([sent, stages])
         clean = torch.cat([batch.clean, batch.clean[::2], batch.clean[1::2]]).flatten(2)
         error = eigenvector_error(channel, clean)
-        return error + (0 if self.for_precoding else aligned_error(channel, clean) / 4), message
+        return error + (0 if self.alignment else aligned_error(channel, clean) / 4), message

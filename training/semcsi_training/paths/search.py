@@ -131,9 +131,9 @@ class BestDelay(Constants):
     matrix: Tensor
     paths: Tensor
 
-    def __init__(self, grid: Grid, oversampling: int) -> None:
+    def __init__(self, grid: Grid) -> None:
         super().__init__()
-        delays = delay_grid(oversampling * grid.pilots)
+        delays = delay_grid(8 * grid.pilots)
         self.table("matrix", planar(delay_matrix(delays, centred(grid.pilots)).T).T.contiguous())
         self.table("paths", path_table(delay=delays))
 

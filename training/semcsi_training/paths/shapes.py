@@ -5,11 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from semcsi.evaluation.truth import MAX_RANK
-from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
+from semcsi.radio.grid import Grid
 from semcsi_training.algebra import constant, real_matrix
 from semcsi_training.feed import Batch
 from semcsi_training.paths.links import SweptLink, unit_pilots
 from semcsi_training.paths.search import BestBeam, cell_offsets, pick, squared
+from semcsi_training.paths.subbands import Eigenvectors
 from semcsi_training.paths.waves import antenna_turns
 
 # Each shape is chosen for few samples of a batch. Scaling the weights speeds up their training.
@@ -19,14 +20,11 @@ SCALE = 8.0
 class Shapes(SweptLink):
     """A shape weighs each antenna of the beam. It is the same on every subcarrier."""
 
-    over_pilots: Tensor
-    over_antennas: Tensor
-    twice: Tensor
-    group: Tensor
+    turn: Tensor
 
     def __init__(self, grid: Grid, bits: int) -> None:
         super().__init__(grid)
-        self.best = BestBeam(grid)
+        self.best, self.eigenvectors = BestBeam(grid), Eigenvectors(grid)
         bits -= grid.beam_bits
         # They start as plane waves all over the beam's cell.
         angle = 2 * np.pi * cell_offsets(bits) @ antenna_turns(grid)
@@ -34,12 +32,7 @@ class Shapes(SweptLink):
         self.shapes = nn.Parameter(constant(waves).flatten(1) / SCALE)
         self.rank_table = nn.Parameter(torch.zeros(2**bits, MAX_RANK))
         self.fields = {"beam": grid.beam_bits, "shape": bits}
-        subband = np.arange(grid.pilots) // PILOTS_PER_SUBBAND
-        # Multiplying by these is multiplying by −j.
-        self.table("over_pilots", real_matrix(-1j * np.eye(grid.pilots)))
-        self.table("over_antennas", real_matrix(-1j * np.eye(grid.antennas)))
-        self.table("twice", np.eye(grid.pilots).repeat(2, 1))
-        self.table("group", real_matrix(np.eye(grid.subbands)[subband]))
+        self.table("turn", real_matrix(-1j * np.eye(grid.antennas)))  # multiplies by −j
 
     def _unit_shapes(self) -> Tensor:
         return self.shapes * (self.shapes * self.shapes).sum(1, keepdim=True).rsqrt()
@@ -51,21 +44,16 @@ class Shapes(SweptLink):
         """`values` [batch, any, antenna · 2] times the beam (sign 1) or its conjugate (−1)."""
         wave = self.best.waves.spatial(pick(self.sweep.paths, beam))
         real, imaginary = torch.stack([wave, wave], 3).flatten(2).split(1, 1)
-        return values * real - (values @ self.over_antennas) * (sign * imaginary)
+        return values * real - (values @ self.turn) * (sign * imaginary)
 
     def _fits(self, pilots: Tensor) -> tuple[Tensor, Tensor]:
         """The best beam [batch], and the SGCS that each shape would reach [batch, shape]."""
         antennas, subbands, count = self.grid.antennas, self.grid.subbands, len(self.shapes)
         beam, _, _, received = self.best(pilots)
-        # Σ h (aᴴh)* over a subband is one power iteration towards its eigenvector.
-        real, imaginary = (received @ self.twice).split(1, 1)
-        sums = (pilots * real + (pilots @ self.over_pilots) * imaginary) @ self.group
-        vectors = sums.reshape(-1, antennas, subbands, 2).transpose(1, 2).flatten(2)
-        vectors = vectors * (subbands * (vectors * vectors).sum(2, keepdim=True) + 1e-9).rsqrt()
+        vectors = self.eigenvectors(pilots, received) * (antennas * subbands) ** -0.5
+        vectors = vectors.reshape(-1, antennas, subbands, 2).transpose(1, 2).flatten(2)
         shapes = self._unit_shapes()
-        parts = (
-            self._steered(vectors, beam, -1) @ torch.cat([shapes, shapes @ self.over_antennas]).T
-        )
+        parts = self._steered(vectors, beam, -1) @ torch.cat([shapes, shapes @ self.turn]).T
         return beam, squared(parts, count).reshape(-1, subbands, count).sum(1)
 
     def encode(self, pilots: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from semcsi.evaluation.truth import MAX_RANK
-from semcsi.radio.grid import Grid
+from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
 from semcsi_training.algebra import QUADRATURE, Constants
 from semcsi_training.paths.waves import (
     AMPLITUDE,
@@ -16,7 +16,6 @@ from semcsi_training.paths.waves import (
     P,
     Q,
     Waves,
-    centred,
     corrector,
     geometry,
     wrap,
@@ -64,10 +63,14 @@ class Spreading(Constants):
     shapes: Tensor
     quadrature: Tensor
 
-    def __init__(self, grid: Grid, count: int, hidden: int, earliest: float) -> None:
+    def __init__(
+        self, grid: Grid, count: int, hidden: int, earliest: float, per_subband: bool
+    ) -> None:
         super().__init__()
         self.grid, self.count, self.earliest = grid, count, earliest
-        self.waves, self.describe = Waves(grid, centred(grid.pilots)), Describe(grid, count)
+        self.per_subband = per_subband
+        tones = self._tones(torch.from_numpy(grid.pilot_subcarriers)).numpy()
+        self.waves, self.describe = Waves(grid, tones), Describe(grid, count)
         self.correction = corrector(self.describe.size, hidden, count * (PATH_SIZE + 6))
         x, y = np.meshgrid(
             *(np.linspace(-1, 1, n) for n in (grid.columns, grid.rows)), indexing="ij"
@@ -75,6 +78,18 @@ class Spreading(Constants):
         self.table("shapes", np.stack([x, y, x**2, y**2]).reshape(4, -1))
         self.table("reach", np.array([1.0, 1.0, 0.5 / grid.pilots, 0.25, 0.0]))
         self.table("quadrature", QUADRATURE[:, None, :])
+
+    def _tones(self, subcarriers: Tensor) -> Tensor:
+        """In pilots from the middle. Paths that were fitted to subbands hold across each one."""
+        grid = self.grid
+        if self.per_subband:
+            subband = ((subcarriers + 0.5) / (grid.pilot_spacing * PILOTS_PER_SUBBAND)).floor()
+            return (subband - grid.subbands // 2) * PILOTS_PER_SUBBAND
+        return subcarriers / grid.pilot_spacing - grid.pilots // 2
+
+    def plain(self, paths: Tensor) -> Tensor:
+        """The paths' sum on the pilots, with nothing learned."""
+        return self.waves.channel(paths, self.count)
 
     def forward(self, paths: Tensor, subcarriers: Tensor) -> Tensor:
         """Paths [batch, count, 5] to a channel [batch, antenna, subcarrier · 2], at any scale."""
@@ -86,7 +101,7 @@ class Spreading(Constants):
         spatial = self.waves.spatial(moved, count).reshape(-1, count, 2, grid.antennas)
         spatial = spatial * torch.exp(taper.mT @ self.shapes)
 
-        tones = subcarriers / grid.pilot_spacing - grid.pilots // 2
+        tones = self._tones(subcarriers)
         edge = tones * (2 / grid.pilots)
         size = paths[..., AMPLITUDE, None, None] * torch.exp(level + edge * (tilt + edge * bend))
         # Between the pilots it matters which period a delay is read in.

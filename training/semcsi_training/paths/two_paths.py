@@ -11,15 +11,16 @@ from semcsi_training.paths.greedy import Greedy
 from semcsi_training.paths.links import PathLink, unit_pilots
 from semcsi_training.paths.losses import aligned_error, eigenvector_error
 from semcsi_training.paths.refine import MIN_AMPLITUDE, Step, step_limits
-from semcsi_training.paths.search import CELL
-from semcsi_training.paths.waves import AMPLITUDE, PATH_SIZE, wrap
+from semcsi_training.paths.search import CELL, BestBeam, BestDelay, delay_grid
+from semcsi_training.paths.waves import AMPLITUDE, PATH_SIZE, centred, wrap
 
 STEPS = 2
-HIDDEN = 96
+HIDDEN = 112
+SHUN = 0.3
 MAX_RATIO = 3.0  # of the second path's amplitude to the first's
 ANY = 1e3  # a bound that is never reached
 # The best beam travels exactly, so cross-entropy only has the runners-up to put in order.
-BEAM_WEIGHT = 0.02
+BEAM_WEIGHT = 0.002
 
 
 def embedding_range(grid: Grid) -> list[tuple[float, float]]:
@@ -41,8 +42,10 @@ class TwoPaths(PathLink):
 
     def __init__(self, grid: Grid) -> None:
         super().__init__(grid, 2, EARLIEST_DELAY)
-        self.greedy = Greedy(grid)
-        self.steps = nn.ModuleList(Step(grid, 2, HIDDEN) for _ in range(STEPS))
+        tones = centred(grid.pilots)
+        self.best_beam, self.best_delay = BestBeam(grid), BestDelay(grid)
+        self.greedy = Greedy(grid, tones, delay_grid(2 * grid.pilots), SHUN)
+        self.steps = nn.ModuleList(Step(grid, tones, 2, HIDDEN) for _ in range(STEPS))
         self.sharpness = nn.Parameter(torch.tensor(1.0))
         free = [-ANY, -ANY, -ANY, -ANY, MIN_AMPLITUDE]
         self.table("lowest", np.array([-CELL, -CELL, *free[2:], *free]))
@@ -52,8 +55,9 @@ class TwoPaths(PathLink):
         self.table("unit", np.eye(2 * PATH_SIZE)[AMPLITUDE])
 
     def encode(self, pilots: Tensor) -> Tensor:
-        _, centre, first = self.greedy.first(pilots)
-        paths = self.greedy.extend(pilots, first)
+        _, centre, combiner, received = self.best_beam(pilots)
+        first = self.greedy.first(pilots, centre + self.best_delay(received), combiner)
+        paths = self.greedy.extend(pilots, first, combiner)
         lowest, highest = (
             torch.addmm(b, centre, self.to_first) for b in (self.lowest, self.highest)
         )
