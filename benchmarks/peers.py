@@ -17,7 +17,6 @@ import numpy as np
 import orjson
 from harness import BINARY, JSON, Caller, free_port, times_ms, wrk
 
-from semcsi.api import wire
 from semcsi.feedback.bundle import Bundle
 from semcsi.feedback.encoder import SLICE
 from semcsi.radio.types import as_pairs
@@ -67,7 +66,10 @@ def main():
     graph, many = bundle.graph("encoder.onnx"), harness.pilots(64)
     one, pairs = many[:1], as_pairs(many)
     raw, encoded = one.tobytes(), in_base64(one)
-    nested = wire.dumps({"pilots": wire.complex_json(one[0])})
+    # As a Python or MATLAB caller writes it, with all the digits of a double.
+    nested = json.dumps(
+        {"pilots": {"real": one[0].real.tolist(), "imag": one[0].imag.tolist()}}
+    ).encode()
     single, batch = "/v1/encode?shape=1,64,43", "/v1/encode?shape=64,64,43"
 
     with ExitStack() as stack:

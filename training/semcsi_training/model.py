@@ -6,6 +6,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semcsi.feedback.manifest import Timing
 from semcsi.radio.grid import Grid
 from semcsi.radio.types import Index
 from semcsi_training.feed import Batch
@@ -56,6 +57,7 @@ class Model(nn.Module):
 
     recipe: ClassVar[str]
     schedule: ClassVar[Schedule]
+    payload_timing: ClassVar[Timing]
     portable: ClassVar[bool]
     """Whether it can be trained to hold at any site."""
 

@@ -172,6 +172,7 @@ def _describe(model: Model, seed: int, site_specific: bool, runs: list[TrainingR
         embedding_range=model.embedding_range,
         bits=list(fields),
         payload_fields=fields,
+        payload_timing=model.payload_timing,
         tasks=tasks if model.with_rank else tasks[:-1],
         training=runs,
     )

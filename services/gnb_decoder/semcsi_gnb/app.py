@@ -26,9 +26,7 @@ def create_app(
     decoder = Decoder(model)
     manifest = decoder.manifest
     service = Service("semcsi gNB", manifest, limits, api_key)
-    stamp: dict[str, Any] = {"model_id": manifest.model_id}
-    if manifest.site_specific:
-        stamp["site_specific"] = True
+    stamp = manifest.stamp()
     middle = np.mean(manifest.embedding_range, axis=1).round(1)
     example = Feedback(manifest.model_id, "3gpp", embedding=middle)
     _warm_up(decoder, example)
@@ -65,7 +63,7 @@ def create_app(
         """
         body = schemas.validate(schemas.CsiRequest, request.with_query(wire.loads(request.body)))
         feedback = feedback_of(body)
-        about = stamp | {"layout": feedback.layout, "timing": feedback.timing}
+        about = stamp | {"layout": feedback.layout, "timing": manifest.timing(feedback)}
 
         def finish() -> Reply:
             channel = decoder.csi(feedback, subcarriers=body.subcarriers)

@@ -15,9 +15,10 @@ from semcsi.radio.codebook import codebook
 from semcsi.radio.shapes import find_axes
 from semcsi.radio.types import Array, as_pairs
 from semcsi.serving import oip
-from semcsi.serving.exchange import Reply, Request, json_reply, parse_query
+from semcsi.serving.exchange import Reply, Request, Shared, json_reply, parse_query
 from semcsi.serving.pipeline import Limits
 from semcsi.serving.service import Service
+from semcsi_ue.coalesce import Coalescer
 
 LIMITS = Limits(MAX_UE_BODY_BYTES, inline_bytes=2**18)
 
@@ -43,11 +44,14 @@ def create_app(
     for bits in (*manifest.bits, None):  # warm-up
         encoder.encode(plane_wave, bits=bits)
 
+    coalescer = Coalescer(encoder)
+    one_sample = (grid.antennas, grid.pilots), (1, grid.antennas, grid.pilots)
+
     def run(pilots: Array, layout: str, bits: int | None, axes: str | None) -> Feedback:
         check_batch(find_axes(pilots.shape, pilots.dtype, grid, axes).samples)
         return encoder.encode(pilots, layout=layout, bits=bits, axes=axes)
 
-    def encode(request: Request) -> Reply:
+    def encode(request: Request) -> Reply | Shared:
         """Encode pilots
 
         Send JSON, or little-endian complex64 in C order with `shape` and the options in the query.
@@ -59,8 +63,11 @@ def create_app(
         else:
             pilots, fields = wire.read_pilots(request.body)
             options = validate(EncodeOptions, request.with_query(fields))
-        feedback = run(pilots, options.layout, options.bits, options.axes)
-        return json_reply(wire.feedback_json(feedback), len(feedback))
+        usual = pilots.shape in one_sample and pilots.dtype.kind == "c" and options.axes is None
+        if usual and len(request.body) <= limits.inline_bytes:
+            result = coalescer.add(pilots, options.layout, options.bits)
+            return Shared(lambda: _reply(result()))
+        return _reply(run(pilots, options.layout, options.bits, options.axes))
 
     def infer(tensors: oip.Tensors, parameters: oip.Parameters) -> oip.Tensors:
         feedback = run(tensors["pilots"], parameters.layout or "3gpp", None, parameters.axes)
@@ -85,3 +92,7 @@ def create_app(
     inputs = {"pilots": [-1, grid.antennas, grid.pilots, 2]}
     oip.add_models(service, [oip.OipModel("encoder", inputs, outputs, infer, example[None])])
     return service
+
+
+def _reply(feedback: Feedback) -> Reply:
+    return json_reply(wire.feedback_json(feedback), len(feedback))

@@ -67,11 +67,11 @@ class Client:
     @cached_property
     def manifest(self) -> Manifest:
         """The gNB's."""
-        return self._manifest(self.gnb_url)
+        return self.fetch_manifest(self.gnb_url)
 
     @cached_property
     def ue_manifest(self) -> Manifest:
-        return self._manifest(self.ue_url)
+        return self.fetch_manifest(self.ue_url)
 
     def encode(
         self, pilots: Any, *, layout: str = "3gpp", bits: int | None = None, axes: str | None = None
@@ -151,7 +151,8 @@ class Client:
                     raise
                 raise type(error)(f"{error} (counting from sample {index * size})") from None
 
-    def _manifest(self, url: str) -> Manifest:
+    def fetch_manifest(self, url: str) -> Manifest:
+        """What the service at `url` runs now."""
         try:
             return Manifest.model_validate_json(self._request(f"{url}/v1/model").content)
         except ValidationError:

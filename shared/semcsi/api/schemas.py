@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
-from semcsi.errors import InputError, ShapeError, explain
+from semcsi.errors import InputError, explain
+from semcsi.feedback.manifest import Timing
 from semcsi.feedback.message import Feedback
 from semcsi.radio.layout import Layout
 from semcsi.radio.shapes import ORDERS
@@ -86,16 +86,12 @@ class FeedbackBody(Schema):
     site_specific: bool = False
 
     def feedback(self) -> Feedback:
-        try:
-            embedding = None if self.embedding is None else np.array(self.embedding)
-        except ValueError:
-            raise ShapeError("embedding is ragged: its samples differ in length") from None
-        power = np.array(self.power_db) if isinstance(self.power_db, list) else self.power_db
+        lists: Any = self.power_db, self.embedding
         return Feedback(
             self.model_id,
             self.layout,
-            power,
-            embedding,
+            lists[0],
+            lists[1],
             self.payload,
             self.bits,
             self.site_specific,
@@ -126,7 +122,7 @@ class BeamReply(GnbReply):
 
 class CsiReply(GnbReply):
     layout: Layout
-    timing: Literal["absolute", "first_path"]
+    timing: Timing
     csi: ComplexArray
 
 

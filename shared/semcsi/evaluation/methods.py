@@ -87,7 +87,9 @@ def model_methods(name: str, ue: Ue, gnb: Gnb, *, payloads: bool) -> Iterator[Me
         csi = gnb.csi(feedback)
         ranking = gnb.candidates(feedback, TOP_K).beams
         rank = gnb.rank(feedback) if "rank" in manifest.tasks else None
-        return Answer(eigenvectors(csi), ranking, csi, feedback.timing == "absolute", rank)
+        return Answer(
+            eigenvectors(csi), ranking, csi, manifest.timing(feedback) == "absolute", rank
+        )
 
     size = len(lowest)
     yield Method(name, f"{size} floats", 32 * size, answer)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from semcsi.radio.codebook import ramp
 from semcsi.radio.grid import PILOTS_PER_SUBBAND
 from semcsi.radio.noise import normalize
-from semcsi.radio.types import Complex, Real
+from semcsi.radio.types import Complex, Index, Real
 
 
 def eigenvectors(channel: Complex) -> Complex:
@@ -31,20 +32,26 @@ def sgcs(true: Complex, estimate: Complex) -> Real:
     return similarity
 
 
-def aligned_nmse(clean: Complex, estimate: Complex, *, align_delay: bool = False) -> Real:
-    """‖h − c·ĥ‖² / ‖h‖² for the best complex c, as a ratio; both are [batch, antenna, subcarrier].
+def retimed(clean: Complex, estimate: Complex) -> Complex:
+    """`estimate` at the common delay that best matches `clean`, to a 64th of a tap."""
+    tones = clean.shape[2]
+    products = (normalize(estimate).conj() * normalize(clean)).sum(axis=1)
+    cycles = np.abs(np.fft.fft(products, 64 * tones)).argmax(axis=1) / (64 * tones)
+    return estimate * ramp(cycles, np.arange(tones, dtype=float))[:, None]
 
-    Args:
-        align_delay: also allow the best common delay, searched 64 times finer than a tap.
-    """
-    _, antennas, tones = clean.shape
-    products = (normalize(estimate).conj() * normalize(clean)).sum(axis=1) / (antennas * tones)
-    if align_delay:
-        match = np.abs(np.fft.fft(products, 64 * tones)).max(axis=1)
-    else:
-        match = np.abs(products.sum(axis=1))
+
+def aligned_nmse(clean: Complex, estimate: Complex) -> Real:
+    """‖h − c·ĥ‖² / ‖h‖² for the best complex c, as a ratio; both are [batch, antenna, tone]."""
+    match = np.abs((normalize(estimate).conj() * normalize(clean)).mean(axis=(1, 2)))
     error: Real = (1 - match.astype(np.float64) ** 2).clip(0)
     return error
+
+
+def gain_loss_db(gains: Real, beam: Index) -> Real:
+    """How far `beam` [batch] is below the best of `gains` [batch, beam]."""
+    kept = gains[np.arange(len(gains)), beam] / gains.max(axis=1)
+    loss: Real = 10 * np.log10(1 / kept.clip(1e-10))
+    return loss
 
 
 def spectral_efficiency(clean: Complex, vectors: Complex, snr_db: float) -> Real:

@@ -19,7 +19,14 @@ from semcsi.evaluation.methods import (
     codebook_methods,
     model_methods,
 )
-from semcsi.evaluation.metrics import aligned_nmse, eigenvectors, sgcs, spectral_efficiency
+from semcsi.evaluation.metrics import (
+    aligned_nmse,
+    eigenvectors,
+    gain_loss_db,
+    retimed,
+    sgcs,
+    spectral_efficiency,
+)
 from semcsi.evaluation.truth import ground_truth
 from semcsi.radio.codebook import codebook
 from semcsi.radio.grid import Grid
@@ -102,8 +109,7 @@ def _measure(
         beam, hits = answer.ranking[:, 0], answer.ranking == gains.argmax(axis=1)[:, None]
         for k in (1, 3, 5):
             yield f"top{k}", hits[:, :k].any(axis=1)
-        kept = gains[np.arange(len(gains)), beam] / gains.max(axis=1)
-        loss_db = 10 * np.log10(1 / kept.clip(1e-10))
+        loss_db = gain_loss_db(gains, beam)
         yield "within_1db", loss_db <= 1
         yield "gain_loss_db", loss_db
         if math.isfinite(snr_db):
@@ -112,7 +118,10 @@ def _measure(
         yield "subband_se", spectral_efficiency(clean, answer.vectors, snr_db)
     yield "sgcs", sgcs(vectors, answer.vectors)
     if answer.csi is not None:
-        yield "nmse_db", aligned_nmse(clean, answer.csi, align_delay=not answer.timed)
+        yield (
+            "nmse_db",
+            aligned_nmse(clean, answer.csi if answer.timed else retimed(clean, answer.csi)),
+        )
     if answer.rank is not None:
         yield "rank_accuracy", answer.rank == ranks
 

@@ -10,11 +10,13 @@ from pydantic import BaseModel, ConfigDict
 from semcsi.data.channels import Channels
 from semcsi.data.splits import Split
 from semcsi.errors import InputError, UnsupportedError
+from semcsi.feedback.message import Feedback
 from semcsi.radio.grid import Grid
 
 FORMAT = 1
 TABLES_FILE = "payload-tables.json"
 WEIGHTS_FILE = "weights.npz"
+Timing = Literal["absolute", "first_path"]
 Task = Literal["beam", "precoder", "csi", "rank"]
 
 
@@ -53,6 +55,8 @@ class Manifest(BaseModel):
     bits: list[int]
     payload_fields: dict[int, list[tuple[str, int]]]
     """For each payload size, the name and width of each field, most significant first."""
+    payload_timing: Timing = "first_path"
+    """What delay zero is in the CSI from a payload. From the embedding it is always absolute."""
     tasks: list[Task]
     training: list[TrainingRun]
     quality: dict[str, Any] = {}
@@ -66,6 +70,13 @@ class Manifest(BaseModel):
         meaning = [encoder, astuple(self.grid), self.embedding_range, self.payload_fields]
         decoder = [file for file in files if file not in encoder and file[0] != WEIGHTS_FILE]
         return _digest(meaning), _digest(decoder)
+
+    def stamp(self) -> dict[str, Any]:
+        """What every result says of the model that made it."""
+        return {"model_id": self.model_id} | ({"site_specific": True} if self.site_specific else {})
+
+    def timing(self, feedback: Feedback) -> Timing:
+        return "absolute" if feedback.payload is None else self.payload_timing
 
     def check_bits(self, bits: int | None) -> None:
         if bits is not None and bits not in self.bits:

@@ -29,6 +29,10 @@ class Feedback:
     site_specific: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(self.embedding, list):
+            self.embedding = _rectangular(self.embedding, "embedding")
+        if isinstance(self.power_db, list):
+            self.power_db = _rectangular(self.power_db, "power_db")
         if (self.embedding is None) == (self.payload is None):
             raise InputError("feedback needs either `embedding` or `payload`, and not both")
         if self.embedding is not None:
@@ -38,12 +42,10 @@ class Feedback:
                 raise ShapeError(
                     f"embedding has shape {list(self.embedding.shape)}, not 1 or 2 axes"
                 )
-        if not len(self):
+        if not (samples := len(self)):
             raise ShapeError("the feedback is empty")
-        if self.power_db is not None and np.size(self.power_db) != len(self):
-            raise ShapeError(
-                f"power_db has {np.size(self.power_db)} values for {len(self)} samples"
-            )
+        if self.power_db is not None and (count := getattr(self.power_db, "size", 1)) != samples:
+            raise ShapeError(f"power_db has {count} values for {samples} samples")
 
     @property
     def single(self) -> bool:
@@ -55,28 +57,47 @@ class Feedback:
             return 1
         return len(self.payload or ()) if self.embedding is None else len(self.embedding)
 
-    @property
-    def timing(self) -> str:
-        """What delay zero is in the CSI made from this: the pilots' own, or the first path's."""
-        return "absolute" if self.payload is None else "first_path"
+    def __getitem__(self, index: int | slice) -> "Feedback":
+        """One sample of a batch, or some."""
+        if self.single:
+            raise TypeError("single feedback has no batch axis")
+        parts: Any = self.power_db, self.embedding, self.payload
+        power_db, embedding, payload = parts
+        if power_db is not None:
+            power_db = np.asarray(power_db).reshape(-1)[index]
+        return Feedback(
+            self.model_id,
+            self.layout,
+            float(power_db) if isinstance(power_db, np.floating) else power_db,
+            None if embedding is None else embedding[index],
+            None if payload is None else payload[index],
+            self.bits,
+            self.site_specific,
+        )
 
     def split(self, size: int) -> Iterator["Feedback"]:
         """Batches of at most `size` samples."""
-        if len(self) <= size:
-            yield self
-            return
         for start in range(0, len(self), size):
-            yield replace(self, **{k: v[start : start + size] for k, v in self._lists().items()})
+            yield self if len(self) <= size else self[start : start + size]
 
     @staticmethod
     def join(parts: Sequence["Feedback"]) -> "Feedback":
         """Batches from one encoder as one."""
         if len(parts) == 1:
             return parts[0]
-        lists = {k: np.concatenate([getattr(p, k) for p in parts]) for k in parts[0]._lists()}
-        joined: dict[str, Any] = {k: v.tolist() if k == "payload" else v for k, v in lists.items()}
-        return replace(parts[0], **joined)
+        first = parts[0]
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("power_db", "embedding")
+            if getattr(first, name) is not None
+        }
+        if first.payload is not None:
+            joined["payload"] = [text for part in parts for text in part.payload or ()]
+        return replace(first, **joined)
 
-    def _lists(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in ("power_db", "embedding", "payload")}
-        return {name: value for name, value in values.items() if value is not None}
+
+def _rectangular(values: Sequence[Any], name: str) -> Real:
+    try:
+        return np.array(values, float)
+    except (ValueError, TypeError):
+        raise ShapeError(f"{name} is ragged, or holds more than numbers") from None

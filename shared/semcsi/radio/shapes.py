@@ -12,6 +12,7 @@ from semcsi.radio.types import Array, Complex, from_pairs
 
 DOCUMENTED = "batch,antenna,pilot"
 ORDERS = (DOCUMENTED, "batch,pilot,antenna", "antenna,pilot,batch", "pilot,antenna,batch")
+AS_IS = ((0, 1, 2), (None, 0, 1))  # the usual cases, which need no transposing
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,17 @@ class Axes:
 
     def arrange(self, array: Array, step: int = 1) -> Complex:
         """`array`, or some samples of it, as complex64 [batch, antenna, every step-th tone]."""
+        if (
+            array.dtype == np.complex64
+            and step == 1
+            and (self.batch, self.antenna, self.frequency) in AS_IS
+            and array.ndim == self.frequency + 1
+        ):
+            return np.ascontiguousarray(array if self.batch == 0 else array[None])
         named = [a for a in (self.batch, self.antenna, self.frequency, self.pair) if a is not None]
         unit = [axis for axis in range(array.ndim) if axis not in named]
         view = array.transpose(unit + named)[(0,) * len(unit)]
         view = (view[None] if self.batch is None else view)[:, :, ::step]
-        if view.dtype == np.complex64:
-            return np.ascontiguousarray(view)
         # What overflows becomes Inf, and is refused with the other non-finite values.
         with np.errstate(over="ignore", invalid="ignore"):
             if self.pair is None:

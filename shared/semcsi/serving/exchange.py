@@ -47,7 +47,16 @@ class Reply:
 
 # A handler that finds its work to be long returns it undone, to be run off the event loop.
 Deferred = Callable[[], Reply]
-Handler = Callable[[Request], Reply | Deferred]
+
+
+@dataclass(slots=True)
+class Shared:
+    """Short work that is finished on the event loop, once all that has arrived has been parsed."""
+
+    finish: Deferred
+
+
+Handler = Callable[[Request], Reply | Deferred | Shared]
 
 
 @lru_cache(maxsize=256)

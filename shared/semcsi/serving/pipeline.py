@@ -3,16 +3,20 @@
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from time import perf_counter
 
 from starlette.types import Receive, Scope, Send
 
 from semcsi.errors import MalformedError, OverloadedError, SemcsiError, StalledError, TooLargeError
-from semcsi.serving.exchange import Deferred, Handler, Reply, Request, error_reply
+from semcsi.serving.exchange import Deferred, Handler, Reply, Request, Shared, error_reply
 from semcsi.serving.metrics import Metrics
 
 CHUNK_BYTES = 2**18
+# A server may set this in the scope of a request that it has read whole, which saves a timer.
+ARRIVED = "semcsi.arrived"
+NO_WAIT = nullcontext()
 logger = logging.getLogger("semcsi")
 
 
@@ -49,7 +53,9 @@ class Pipeline:
         try:
             try:
                 headers = dict(scope["headers"])
-                body = await self._read(int(headers.get(b"content-length", 0)), receive)
+                body = await self._read(
+                    int(headers.get(b"content-length", 0)), ARRIVED in scope, receive
+                )
                 held = len(body)
                 self.buffered += held
                 reply = await self._run(
@@ -76,12 +82,12 @@ class Pipeline:
         if self.buffered + more > self.limits.buffered_bytes:
             raise OverloadedError("the service has buffered all that it may; try again")
 
-    async def _read(self, declared: int, receive: Receive) -> bytes:
+    async def _read(self, declared: int, arrived: bool, receive: Receive) -> bytes:
         """Only bytes that have arrived are counted, so a stalled upload holds next to nothing."""
         self._check_room(declared, declared)
         chunks, size = [], 0
         try:
-            async with asyncio.timeout(self.limits.stall_s):
+            async with NO_WAIT if arrived else asyncio.timeout(self.limits.stall_s):
                 while True:
                     message = await receive()
                     if message["type"] != "http.request":
@@ -106,9 +112,11 @@ class Pipeline:
         try:
             if len(request.body) > self.limits.inline_bytes:
                 return await self._off_loop(lambda: _finished(handler(request)))
-            # Let all else that has arrived be counted first; the queue is otherwise out of sight.
-            await asyncio.sleep(0)
             outcome = handler(request)
+            # Let all else that has arrived be counted; the queue is otherwise out of sight.
+            await asyncio.sleep(0)
+            if isinstance(outcome, Shared):
+                return outcome.finish()
             return outcome if isinstance(outcome, Reply) else await self._off_loop(outcome)
         finally:
             self.in_flight -= 1
@@ -127,7 +135,8 @@ class Pipeline:
             self.long_jobs -= 1
 
 
-def _finished(outcome: Reply | Deferred) -> Reply:
+def _finished(outcome: Reply | Deferred | Shared) -> Reply:
+    assert not isinstance(outcome, Shared), "shared work belongs on the event loop"
     return outcome if isinstance(outcome, Reply) else outcome()
 
 

@@ -5,7 +5,9 @@ import gc
 import json
 import logging
 import os
+import signal
 import socket
+import sys
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -19,10 +21,12 @@ from uvicorn.supervisors import Multiprocess
 
 from semcsi.errors import InputError
 from semcsi.serving.metrics import MULTIPROCESS_VARIABLE
+from semcsi.serving.pipeline import ARRIVED
 
 KEEP_ALIVE_S = 600  # a simulator may compute for minutes between calls
 SHUTDOWN_S = 15
 STALL_S = 10
+BACKLOG = 2048
 MAX_HEADER_BYTES = 2**16
 
 
@@ -51,6 +55,7 @@ class GuardedProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self.cycle.more_body = False  # uvicorn leaves it set if the request was refused early
+        self.scope[ARRIVED] = True  # type: ignore[literal-required]
 
     def _close_in(self, seconds: float) -> None:
         """uvicorn cancels this timer when more bytes come."""
@@ -69,7 +74,8 @@ class JsonLines(logging.Formatter):
         }
         if record.name == "uvicorn.access" and isinstance(record.args, tuple):
             line |= zip(("client", "method", "path", "http", "status"), record.args, strict=False)
-        line |= {name: vars(record)[name] for name in ("route", "model_id") if name in vars(record)}
+        if route := getattr(record, "route", None):
+            line["route"] = route
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
         return json.dumps(line)
@@ -82,6 +88,16 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "loggers": {name: {"handlers": ["stderr"], "level": "INFO"} for name in ("uvicorn", "semcsi")},
 }
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+    logging.getLogger("semcsi").info(f"Listening on http://{host}:{listener.getsockname()[1]}")
+    return listener
 
 
 def serve(
@@ -97,6 +113,9 @@ def serve(
     Args:
         create: makes the app; it is pickled to each worker.
     """
+    # uvicorn raises the signal again once it has drained, and by then all is well.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
     app = create()  # here, so that a bad bundle is one message and not one for each worker
     config = uvicorn.Config(
         partial(_settled, create if workers > 1 else lambda: app),
@@ -114,12 +133,7 @@ def serve(
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=SHUTDOWN_S,
     )
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=config.backlog)
-    except OSError as error:
-        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from error
-    logging.getLogger("semcsi").info(f"Listening on http://{host}:{listener.getsockname()[1]}")
+    listener = _listen(host, port)
     if workers == 1:
         uvicorn.Server(config).run([listener])
         return

@@ -88,6 +88,7 @@ class PaperLink(Link, Constants):
 class PaperModel(Model):
     recipe = "paper"
     schedule = Schedule()
+    payload_timing = "absolute"
     portable = False
 
     def __init__(self, grid: Grid, embedding_size: int = EMBEDDING_SIZE) -> None:

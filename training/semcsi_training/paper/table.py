@@ -3,7 +3,7 @@
 import itertools
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -66,25 +66,38 @@ def plan(names: Sequence[str], seed: int, seeds: int) -> list[Cell]:
     ]
 
 
-def run_cells(
-    cells: Sequence[Cell], channels: Channels, grid: Grid, epochs: int, work: Path, device: str
-) -> Iterator[Entry]:
-    """One entry for each cell. `work` keeps finished cells, and the checkpoints of the others."""
-    for cell in cells:
-        setting = {"data": channels.name, "site": channels.site, "users": len(channels)}
-        run = {**asdict(cell), **setting, "epochs": epochs}
-        key = f"{cell.name}-{channels.site[:8]}-u{len(channels)}-e{epochs}-s{cell.seed}"
-        result = work / f"{key}.json"
-        if not result.exists():
-            console.rule(f"{cell.name}, seed {cell.seed}")
-            entry = run | _run_cell(cell, channels, grid, run, work / key, device)
-            write_bytes(result, json.dumps(entry).encode())
-            for checkpoint in work.glob(f"{key}.*.pt"):
-                checkpoint.unlink()
-        yield json.loads(result.read_bytes())
+def is_in_paper(entry: Entry) -> bool:
+    return bool(entry["split"] == "random" and entry["reconstruction_weight"] != 0)
 
 
-def _run_cell(
+def _result_file(cell: Cell, channels: Channels, epochs: int, work: Path) -> Path:
+    return work / f"{cell.name}-{channels.site[:8]}-u{len(channels)}-e{epochs}-s{cell.seed}.json"
+
+
+def finished_cells(
+    cells: Sequence[Cell], channels: Channels, epochs: int, work: Path
+) -> list[Entry]:
+    files = (_result_file(cell, channels, epochs, work) for cell in cells)
+    return [json.loads(file.read_bytes()) for file in files if file.exists()]
+
+
+def run_cell(
+    cell: Cell, channels: Channels, grid: Grid, epochs: int, work: Path, device: str
+) -> None:
+    """Train and score `cell`, unless `work` has its result. Checkpoints go there too."""
+    result = _result_file(cell, channels, epochs, work)
+    if result.exists():
+        return
+    console.rule(f"{cell.name}, seed {cell.seed}")
+    run = asdict(cell) | {"data": channels.name, "site": channels.site}
+    run |= {"users": len(channels), "epochs": epochs}
+    scores = _train_and_score(cell, channels, grid, run, result.with_suffix(""), device)
+    write_bytes(result, json.dumps(run | scores).encode())
+    for checkpoint in work.glob(f"{result.stem}.*.pt"):
+        checkpoint.unlink()
+
+
+def _train_and_score(
     cell: Cell, channels: Channels, grid: Grid, run: Entry, stem: Path, device: str
 ) -> Entry:
     started = time.perf_counter()

@@ -27,6 +27,7 @@ GNB_PARTS = {"spreading", "rank_head", "rank_table", "sharpness"}
 class PathModel(Model):
     recipe = "paths"
     schedule = Schedule(epochs=12, learning_rate=3e-3, anneal=True, max_gradient_norm=0.5)
+    payload_timing = "first_path"
     portable = True
 
     def __init__(self, grid: Grid) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import sionna.phy
 from sionna.phy.channel import gen_single_sector_topology, tr38901
 
-from semcsi.data.channels import Taps
+from semcsi.data.channels import Taps, fingerprint
 from semcsi.radio.grid import Grid
 from semcsi.radio.layout import from_layout
 
@@ -51,7 +51,7 @@ def draw_channels(
         seconds.append(delays.numpy().reshape(DROPS_AT_ONCE, -1))
     return Taps(
         name=model.upper() if is_cdl else f"UM{model[-1]}",
-        site=f"{model}-{seed}",
+        site=fingerprint(responses[0][0]),
         ids=np.arange(users),
         responses=from_layout(np.concatenate(responses)[:users], grid, "sionna"),
         delays=np.concatenate(seconds)[:users] * (spacing_hz or SPACING_HZ),

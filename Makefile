@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint examples bench results
+
+demo: .venv/base
+	$(BIN)/semcsi demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# Needs curl, octave, g++ and libcurl's headers.
+examples: .venv/dev
+	CI=true $(BIN)/pytest -v tests/test_examples.py
+
+# Needs Linux, wrk and two idle cores.
+bench: .venv/dev .venv-mlserver/ready
+	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/stress.py
+	$(BIN)/python benchmarks/report.py
+
+# SCENARIOS is a folder of DeepMIMO scenarios; see docs/results.md.
+results: .venv/dev
+	$(BIN)/python benchmarks/quality.py $(SCENARIOS)
+	$(BIN)/python benchmarks/report.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+.venv-mlserver/ready: benchmarks/mlserver-requirements.txt
+	$(PYTHON) -m venv .venv-mlserver
+	.venv-mlserver/bin/python -m pip install --quiet --upgrade pip
+	.venv-mlserver/bin/python -m pip install --quiet --requirement $<
+	touch $@

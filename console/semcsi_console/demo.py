@@ -1,0 +1,63 @@
+"""`semcsi demo`."""
+
+from typing import Any
+
+from semcsi.api.client import Client
+from semcsi.data.sample import load_sample
+from semcsi.evaluation.published import PUBLISHED_BEST
+from semcsi.evaluation.scoring import PAPER_SNRS_DB, Row, evaluate
+from semcsi_console.loadtest.run import Load, run_load
+from semcsi_console.loadtest.traffic import prepare_traffic
+from semcsi_console.local import services
+from semcsi_console.tables import cell, show, show_json, snr_label, status, table
+
+MODELS = ("default", "paper")
+
+
+def demo(users: int, as_json: bool) -> None:
+    channels = load_sample().subset(users, seed=0)
+    rows: dict[tuple[str, str], Row] = {}
+    latency: dict[str, Any] = {}
+    for model in MODELS:
+        with (
+            status.status(f"Sending {len(channels)} users through the {model} model's services"),
+            services(model) as urls,
+            Client(*urls) as client,
+        ):
+            for snr in PAPER_SNRS_DB:
+                for row in evaluate({model: (client, client)}, channels, snr):
+                    rows[row["method"], snr_label(snr)] = row
+            summary = run_load(prepare_traffic(*urls), Load(rate=300, duration_s=1.5))
+            latency[model] = summary["end_to_end_ms"]
+    if as_json:
+        return show_json(
+            {
+                "data": channels.name,
+                "users": len(channels),
+                "rows": list(rows.values()),
+                "end_to_end_ms": latency,
+            }
+        )
+
+    snrs = list(map(snr_label, PAPER_SNRS_DB))
+    names = {
+        "default": "default model, 8 floats",
+        "paper": "paper's network, 8 floats",
+        "sweep": "sweep, 8 bits",
+    }
+
+    def lines(measure: str) -> list[list[object]]:
+        return [
+            [label, *(cell(rows[name, snr], measure) for snr in snrs)]
+            for name, label in names.items()
+        ]
+
+    published: list[object] = ["the paper, on its own data", *PUBLISHED_BEST]
+    timings = [[names[m], f"{ms['p50']:.2f}", f"{ms['p99']:.2f}"] for m, ms in latency.items()]
+    show(
+        f"{len(channels)} held-out users of the re-traced campus, through both services over REST\n",
+        table("Best beam found, %", ["", *snrs], [*lines("top1"), published]),
+        table("SGCS of the reconstructed channel (1 is perfect)", ["", *snrs], lines("sgcs")),
+        table("Pilots to beam over both hops, ms", ["", "p50", "p99"], timings),
+        "The sweep finds the same beam with 8 bits. What the 8 floats add is the channel.",
+    )

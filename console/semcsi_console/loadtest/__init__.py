@@ -1,0 +1,1 @@
+"""An open-loop load tester for the feedback path."""

@@ -1,0 +1,61 @@
+"""`semcsi reproduce`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from semcsi.data.atomic import write_bytes
+from semcsi.evaluation.published import PUBLISHED_TOP1
+from semcsi.evaluation.scoring import PAPER_SNRS_DB
+from semcsi.radio.grid import Grid
+from semcsi_console import plots
+from semcsi_console.sources import Source
+from semcsi_console.tables import show, show_json, snr_label, status, table
+from semcsi_training.loop import check_device
+from semcsi_training.paper.table import Entry, finished_cells, is_in_paper, plan, run_cell
+
+
+def reproduce(
+    cells: Sequence[str],
+    epochs: int,
+    seeds: int,
+    out: Path,
+    work: Path | None,
+    device: str,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    source, grid, work = Source(**settings), Grid(), work or out / "cells"
+    everything, wanted = plan((), source.seed, seeds), plan(cells, source.seed, seeds)
+    channels = source.load(grid).subset(source.users, source.seed)
+    if not cells and channels.positions is None:
+        status.print(f"{channels.name} has no positions, so the run split by blocks is left out")
+        wanted = [cell for cell in wanted if cell.split != "blocks"]
+    try:
+        for cell in wanted:
+            run_cell(cell, channels, grid, epochs, work, check_device(device))
+            # Cells of earlier commands with these settings stay in the table.
+            entries = finished_cells(everything, channels, epochs, work)
+            write_bytes(out / "paper.json", json.dumps(entries, indent=1).encode() + b"\n")
+    except KeyboardInterrupt:
+        status.print("Interrupted. The same command goes on where this one stopped.")
+        raise SystemExit(130) from None
+    if comparable := [entry for entry in entries if is_in_paper(entry)]:
+        plots.paper_table(comparable, out / "paper.png")
+    if as_json:
+        return show_json(entries)
+    title = (
+        f"Top-1 in % on {len(channels)} users of {channels.name}, at most {epochs} epochs; "
+        "in brackets the paper's, on its own data"
+    )
+    show(table(title, ["cell", "seed", *map(snr_label, PAPER_SNRS_DB)], map(_line, entries)))
+
+
+def _line(entry: Entry) -> list[object]:
+    key = entry["observation"], entry["domain"], entry["method"]
+    name = " ".join(key) + ", weight 0" * (entry["reconstruction_weight"] == 0)
+    name += ", blocks" * (entry["split"] == "blocks")
+    theirs = [f" ({value})" if is_in_paper(entry) else "" for value in PUBLISHED_TOP1[key]]
+    ours = entry["top1"].values()
+    return [name, entry["seed"], *(f"{a:.1f}{b}" for a, b in zip(ours, theirs, strict=True))]

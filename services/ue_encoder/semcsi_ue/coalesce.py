@@ -1,0 +1,55 @@
+"""Encodes single samples that arrive together as one batch, which takes half as long for each.
+
+Nothing waits for company: only requests that are already in the process share a batch. A sample's
+feedback does not depend on its batch.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from semcsi.errors import InputError
+from semcsi.feedback.encoder import Encoder
+from semcsi.feedback.message import Feedback
+from semcsi.radio.types import Array
+
+
+@dataclass(slots=True)
+class Group:
+    samples: list[Array] = field(default_factory=list)
+    feedback: Feedback | None = None
+
+
+class Coalescer:
+    """For use on the event loop only."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._open: dict[tuple[str, int | None], Group] = {}
+
+    def add(self, pilots: Array, layout: str, bits: int | None) -> Callable[[], Feedback]:
+        """Queue complex [antenna, pilot] or [1, antenna, pilot]. The first result that is asked
+        for encodes all that is queued by then.
+        """
+        key, encode = (layout, bits), self._encoder.encode
+        group = self._open.get(key) or self._open.setdefault(key, Group())
+        index = len(group.samples)
+        group.samples.append(pilots if pilots.ndim == 3 else pilots[None])
+
+        def result() -> Feedback:
+            if self._open.get(key) is group:
+                del self._open[key]
+                if len(group.samples) > 1:
+                    with suppress(
+                        InputError
+                    ):  # then each is tried alone, and only the bad one fails
+                        group.feedback = encode(
+                            np.concatenate(group.samples), layout=layout, bits=bits
+                        )
+            if group.feedback is None:
+                return encode(pilots, layout=layout, bits=bits)
+            return group.feedback[index if pilots.ndim == 2 else slice(index, index + 1)]
+
+        return result
