@@ -64,7 +64,8 @@ class Caller:
 
     def __call__(self, path, body=b"", content_type=JSON, accept=JSON):
         head = (
-            f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nhost: localhost\r\naccept: {accept}\r\n"
+            f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nhost: localhost\r\n"
+            f"accept: {accept}\r\n"
             f"content-type: {content_type}\r\ncontent-length: {len(body)}\r\n\r\n"
         )
         self.socket.sendall(head.encode() + body)
@@ -110,8 +111,8 @@ def semcsi(role, *options, port=None, **settings):
     return server(command, port, **settings)
 
 
-def wrk(url, body, content_type, connections, seconds):
-    """Requests a second. Any error fails the run."""
+def wrk(url, body, content_type, connections, seconds, refusals=False):
+    """Requests served a second. An error fails the run, as do refusals unless allowed."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "body").write_bytes(body)
         Path(folder, "post.lua").write_text(
@@ -128,9 +129,11 @@ def wrk(url, body, content_type, connections, seconds):
             url,
         ]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    if "Non-2xx" in output or "Socket errors" in output:
+    refused = re.search(r"Non-2xx or 3xx responses: (\d+)", output)
+    if (refused and not refusals) or "Socket errors" in output:
         raise SystemExit(f"errors from {url}:\n{output}")
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1])
+    served = 1 - int(refused[1]) / int(re.search(r"(\d+) requests in", output)[1]) if refused else 1
+    return served * float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1])
 
 
 def times_ms(call, seconds, least=3):

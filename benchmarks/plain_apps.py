@@ -1,4 +1,4 @@
-"""The two yardsticks: an ASGI app that does nothing, and the FastAPI route that one writes first."""
+"""Two yardsticks: an ASGI app that does nothing, and the FastAPI route that one writes first."""
 
 import os
 

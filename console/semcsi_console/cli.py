@@ -137,7 +137,7 @@ def encode(**settings: Any) -> None:
     "-o",
     "--output",
     type=PATH,
-    help=".csv or .json for beams and ranks; .npy or .mat for precoders and CSI.  [default: stdout]",
+    help=".csv or .json for beams and ranks; .npy or .mat for the rest.  [default: stdout]",
 )
 @option(
     "--task",

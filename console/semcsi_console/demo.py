@@ -55,7 +55,7 @@ def demo(users: int, as_json: bool) -> None:
     published: list[object] = ["the paper, on its own data", *PUBLISHED_BEST]
     timings = [[names[m], f"{ms['p50']:.2f}", f"{ms['p99']:.2f}"] for m, ms in latency.items()]
     show(
-        f"{len(channels)} held-out users of the re-traced campus, through both services over REST\n",
+        f"{len(channels)} held-out users of the re-traced campus, through both services\n",
         table("Best beam found, %", ["", *snrs], [*lines("top1"), published]),
         table("SGCS of the reconstructed channel (1 is perfect)", ["", *snrs], lines("sgcs")),
         table("Pilots to beam over both hops, ms", ["", "p50", "p99"], timings),

@@ -100,7 +100,8 @@ class BundleError(SemcsiError):
 
 def from_code(code: str, message: str) -> SemcsiError:
     """Rebuild the error that a service reported."""
-    kinds = [SemcsiError, *SemcsiError.__subclasses__(), *InputError.__subclasses__()]
+    kinds: list[type[SemcsiError]] = SemcsiError.__subclasses__()
+    kinds += InputError.__subclasses__()
     return next((kind for kind in kinds if kind.code == code), SemcsiError)(message)
 
 

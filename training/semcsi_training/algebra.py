@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from semcsi.radio.types import Array, Complex
+from semcsi.radio.types import Array
 
 # cos(θ + QUADRATURE[s, c]) is part c (real, imaginary) of exp(jθ) for s = 0, and of j·exp(jθ) for
 # s = 1. Multiplying by those two rows is a complex product.
@@ -26,7 +26,7 @@ def constant(values: Array) -> Tensor:
     return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32)
 
 
-def real_matrix(matrix: Complex) -> Tensor:
+def real_matrix(matrix: Array) -> Tensor:
     """R [2n, 2m] such that interleaved x @ R is the interleaved x @ matrix, for matrix [n, m]."""
     return constant(np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, [[0, 1], [-1, 0]]))
 
@@ -43,4 +43,5 @@ def unit_power(pilots: Tensor) -> tuple[Tensor, Tensor]:
     peak = flat.abs().amax(1, keepdim=True)  # first, or the squares could leave float32
     flat = flat / peak
     size = torch.linalg.vector_norm(flat, dim=1, keepdim=True) * entries**-0.5
-    return flat / size, (size.log() + peak.log()) * float(20 / np.log(10))
+    # In float64, since a float32 logarithm's last digit would depend on the size of the batch.
+    return flat / size, ((size.double() * peak.double()).log() * float(20 / np.log(10))).float()

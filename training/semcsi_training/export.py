@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from semcsi.errors import SemcsiError
-from semcsi.feedback.bundle import load_graph
+from semcsi.feedback.bundle import Graph, load_graph
 from semcsi.feedback.manifest import graph_file
 from semcsi.radio.types import Array
 from semcsi_training.algebra import unit_power
@@ -51,7 +52,6 @@ class TorchGraph:
         return [result.numpy() for result in results]
 
     def to_onnx(self, name: str) -> bytes:
-        """Export, and check the result against PyTorch on the example."""
         for chatty in ("torch.onnx", "onnxscript"):
             logging.getLogger(chatty).setLevel(logging.ERROR)
         axes = tuple({0: "subcarrier" if n == "subcarriers" else "batch"} for n in self.example)
@@ -75,14 +75,18 @@ class TorchGraph:
             del part.metadata_props[:]
         _store_halves(graph)
         content: bytes = proto.SerializeToString()
-        for ours, theirs in zip(self(self.example), load_graph(content)(self.example), strict=True):
+        self.check(name, load_graph(content))
+        return content
+
+    def check(self, name: str, exported: Graph) -> None:
+        """Refuse a graph that disagrees with PyTorch on the example."""
+        for ours, theirs in zip(self(self.example), exported(self.example), strict=True):
             limit = TOLERANCE * np.abs(ours).max() if ours.dtype.kind == "f" else 0
             agree = (np.abs(ours - theirs) <= limit).reshape(len(ours), -1).all(axis=1)
             if np.sum(~agree) > np.ceil(TIES_ALLOWED * len(agree)):
                 raise SemcsiError(
                     f"{name} differs from PyTorch for {np.sum(~agree)} of {len(agree)} samples"
                 )
-        return content
 
 
 def round_weights(model: Model) -> None:
@@ -131,7 +135,7 @@ def _store_halves(graph: onnx.GraphProto) -> None:
 
 
 def graphs(model: Model, pilots: Array) -> dict[str, TorchGraph]:
-    """Every graph by file name, with examples that follow from `pilots` [batch, antenna, pilot, 2]."""
+    """Every graph by file name, with examples made from `pilots` [batch, antenna, pilot, 2]."""
     return {
         graph_file(role, bits): graph
         for bits, link in model.eval().links().items()
@@ -149,7 +153,7 @@ def _link_graphs(model: Model, link: Link, pilots: Array) -> Iterator[tuple[str,
     def csi(message: Tensor, subcarriers: Tensor) -> tuple[Tensor]:
         channel = link.csi(message, subcarriers)
         channel = channel * (2 * (channel * channel).mean((1, 2), keepdim=True)).rsqrt()
-        return (channel.unflatten(2, (-1, 2)),)
+        return (torch.unflatten(channel, 2, (-1, 2)),)
 
     encoder = TorchGraph(Wrapped(link, encode), {"pilots": pilots}, (form, "power_db"))
     yield "encoder", encoder
@@ -166,7 +170,7 @@ def _link_graphs(model: Model, link: Link, pilots: Array) -> Iterator[tuple[str,
 def payload_tables(model: Model) -> bytes:
     tables = {
         bits: {
-            name: table.detach().double().round(decimals=6).tolist()
+            name: table.detach().double().round(decimals=4).tolist()
             for name, table in link.tables().items()
         }
         for bits, link in model.links().items()
@@ -178,9 +182,8 @@ def payload_tables(model: Model) -> bytes:
 def save_weights(model: Model) -> bytes:
     """For `--from`. As .npz, which opens without pickle."""
     stream = io.BytesIO()
-    np.savez_compressed(
-        stream, **{name: _narrowed(t.numpy()) for name, t in model.state_dict().items()}
-    )
+    arrays: dict[str, Any] = {n: _narrowed(t.numpy()) for n, t in model.state_dict().items()}
+    np.savez_compressed(stream, **arrays)
     return stream.getvalue()
 
 

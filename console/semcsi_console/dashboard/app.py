@@ -32,11 +32,11 @@ class Link(BaseModel):
 
 
 def create_app(ue_url: str, gnb_url: str, api_key: str | None = None) -> FastAPI:
-    def invalid(request: Request, error: Any) -> Response:
+    async def invalid(request: Request, error: Any) -> Response:
         first = error.errors()[0]
-        return as_response(request, InputError(f"{first['loc'][-1]}: {first['msg']}"))
+        return await as_response(request, InputError(f"{first['loc'][-1]}: {first['msg']}"))
 
-    handlers = {
+    handlers: dict[Any, Any] = {
         SemcsiError: as_response,
         HTTPException: as_response,
         RequestValidationError: invalid,

@@ -124,8 +124,11 @@ def _watched(traffic: Traffic, load: Load) -> Summary:
         nonlocal drawn
         if seconds - drawn >= 1:
             drawn, counts = seconds, tally.counts
-            line = f"{load.rate:.0f}/s, {seconds:.0f} of {load.duration_s:g} s: {counts['completed']} done, "
-            line += f"{counts['in_time']} in time, {counts['refused']} refused, {tally.failures.total()} errors"
+            line = (
+                f"{load.rate:.0f}/s, {seconds:.0f} of {load.duration_s:g} s: "
+                f"{counts['completed']} done, {counts['in_time']} in time, "
+                f"{counts['refused']} refused, {tally.failures.total()} errors"
+            )
             live.update(line, refresh=True)
 
     with Live(console=status, auto_refresh=False, transient=True) as live:
@@ -166,10 +169,6 @@ def _report(summary: Summary) -> None:
         *(f"  {count} × {kind}" for kind, count in summary["error_kinds"].items()),
     )
     if summary["beam_accuracy"] is not None:
-        show(
-            f"Best beam found for {summary['beam_accuracy']:.1%} (built-in sample, re-traced campus)."
-        )
+        show(f"Best beam found for {summary['beam_accuracy']:.1%} (re-traced campus).")
     if summary["generator_limited"]:
-        show(
-            "The generator itself was the limit: it sent late or ran out of CPU. Give it a core of its own."
-        )
+        show("The generator was the limit: it sent late or ran out of CPU. Give it a core.")

@@ -164,9 +164,7 @@ class Run:
         for hop in self.pools:
             for name in (hop, f"{hop}_server", f"{hop}_transport"):
                 summary[f"{name}_ms"] = tally.percentiles(name)
-        limited = cpu_share > 0.9 or (lag["p99"] or 0) > max(
-            load.deadline_ms / 2, (summary["end_to_end_ms"]["p99"] or 0) / 2
-        )
+        limited = cpu_share > 0.9 or (lag["p99"] or 0) > load.deadline_ms / 2
         return summary | {
             "send_lag_ms": lag,
             "generator_cpu": round(cpu_share, 2),

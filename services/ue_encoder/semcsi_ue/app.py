@@ -18,7 +18,7 @@ from semcsi.serving import oip
 from semcsi.serving.exchange import Reply, Request, Shared, json_reply, parse_query
 from semcsi.serving.pipeline import Limits
 from semcsi.serving.service import Service
-from semcsi_ue.coalesce import Coalescer
+from semcsi_ue.coalesce import Coalescer, ignores_the_batch
 
 LIMITS = Limits(MAX_UE_BODY_BYTES, inline_bytes=2**18)
 
@@ -44,7 +44,7 @@ def create_app(
     for bits in (*manifest.bits, None):  # warm-up
         encoder.encode(plane_wave, bits=bits)
 
-    coalescer = Coalescer(encoder)
+    coalescer = Coalescer(encoder) if ignores_the_batch(encoder) else None
     one_sample = (grid.antennas, grid.pilots), (1, grid.antennas, grid.pilots)
 
     def run(pilots: Array, layout: str, bits: int | None, axes: str | None) -> Feedback:
@@ -64,7 +64,7 @@ def create_app(
             pilots, fields = wire.read_pilots(request.body)
             options = validate(EncodeOptions, request.with_query(fields))
         usual = pilots.shape in one_sample and pilots.dtype.kind == "c" and options.axes is None
-        if usual and len(request.body) <= limits.inline_bytes:
+        if coalescer and usual and len(request.body) <= limits.inline_bytes:
             result = coalescer.add(pilots, options.layout, options.bits)
             return Shared(lambda: _reply(result()))
         return _reply(run(pilots, options.layout, options.bits, options.axes))

@@ -1,7 +1,6 @@
 """Encodes single samples that arrive together as one batch, which takes half as long for each.
 
-Nothing waits for company: only requests that are already in the process share a batch. A sample's
-feedback does not depend on its batch.
+Nothing waits for company: only requests that are already in the process share a batch.
 """
 
 from collections.abc import Callable
@@ -10,10 +9,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from semcsi.api.wire import dumps, feedback_json
 from semcsi.errors import InputError
-from semcsi.feedback.encoder import Encoder
+from semcsi.feedback.encoder import SLICE, Encoder
 from semcsi.feedback.message import Feedback
 from semcsi.radio.types import Array
+
+
+def ignores_the_batch(encoder: Encoder) -> bool:
+    """Whether feedback is the same to the last bit, alone or in a batch, on this processor.
+
+    If it is not, requests must not share: an answer would depend on who else was calling.
+    """
+    grid = encoder.manifest.grid
+    samples = np.random.default_rng(0).normal(size=(SLICE, grid.antennas, grid.pilots, 2))
+    together = encoder.encode(samples)
+    return all(
+        dumps(feedback_json(encoder.encode(sample))) == dumps(feedback_json(together[index]))
+        for index, sample in enumerate(samples)
+    )
 
 
 @dataclass(slots=True)

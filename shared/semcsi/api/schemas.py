@@ -54,15 +54,19 @@ class ComplexArray(Schema):
 
 
 class EncodeOptions(Schema):
-    layout: Layout = Field("3gpp", description="The order of the antennas.")
-    bits: int | None = Field(None, description="Send a payload of this size, not the embedding.")
+    layout: Layout = Field(default="3gpp", description="The order of the antennas.")
+    bits: int | None = Field(
+        default=None, description="Send a payload of this size, not the embedding."
+    )
     axes: str | None = Field(
-        None, description=f"Settles an ambiguous shape: {', or '.join(ORDERS)}."
+        default=None, description=f"Settles an ambiguous shape: {', or '.join(ORDERS)}."
     )
 
 
 class EncodeQuery(EncodeOptions):
-    shape: str | None = Field(None, description="Required with a binary body: `batch,64,43`.")
+    shape: str | None = Field(
+        default=None, description="Required with a binary body: `batch,64,43`."
+    )
 
 
 class EncodeRequest(EncodeOptions):
@@ -76,11 +80,11 @@ class FeedbackBody(Schema):
     """What the UE replies and the gNB takes."""
 
     model_id: str
-    layout: Layout | None = Field(None, description="Required for a precoder or CSI.")
-    power_db: float | Numbers | None = Field(None, description="Scales the CSI.")
+    layout: Layout | None = Field(default=None, description="Required for a precoder or CSI.")
+    power_db: float | Numbers | None = Field(default=None, description="Scales the CSI.")
     embedding: Embedding | None = None
     payload: str | Annotated[list[str], Field(fail_fast=True)] | None = Field(
-        None, description="Hex."
+        default=None, description="Hex."
     )
     bits: int | None = None
     site_specific: bool = False
@@ -99,8 +103,8 @@ class FeedbackBody(Schema):
 
 
 class BeamRequest(FeedbackBody):
-    top_k: int | None = Field(None, description="Also list this many candidates.")
-    precoder: bool = Field(False, description="Also return the beam's precoder.")
+    top_k: int | None = Field(default=None, description="Also list this many candidates.")
+    precoder: bool = Field(default=False, description="Also return the beam's precoder.")
 
 
 class CsiRequest(FeedbackBody):
@@ -115,9 +119,13 @@ class GnbReply(Schema):
 class BeamReply(GnbReply):
     beam: int | list[int]
     candidates: list[int] | list[list[int]] | None = None
-    scores: list[float] | list[list[float]] | None = Field(None, description="dB, 0 for the best.")
+    scores: list[float] | list[list[float]] | None = Field(
+        default=None, description="dB, 0 for the best."
+    )
     layout: Layout | None = None
-    precoder: ComplexArray | None = Field(None, description="The UE receives `h @ precoder`.")
+    precoder: ComplexArray | None = Field(
+        default=None, description="The UE receives `h @ precoder`."
+    )
 
 
 class CsiReply(GnbReply):

@@ -26,7 +26,7 @@ def dumps(content: Any) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def loads(content: bytes) -> Any:
+def loads(content: bytes | str) -> Any:
     """For small documents. Unlike the faster parsers, it reads what Windows editors save."""
     try:
         return json.loads(content)
@@ -90,7 +90,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, simdjson.Array | simdjson.Object):
         if len(text := value.mini) > 4096:
             raise InputError(f"a field that should be short has {len(text)} characters")
-        return loads(bytes(text))
+        return loads(text)
     return value
 
 

@@ -2,9 +2,9 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from semcsi.radio.multipath import frequency_response, wideband_factor
 from semcsi.radio.types import Array, Complex, Index, Real
 
 
-def fingerprint(*arrays: Array) -> str:
+def fingerprint(arrays: Iterable[Array]) -> str:
     """Names a set of channels by its content, so that renaming a file changes nothing."""
     digest = hashlib.sha256()
     for array in arrays:
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]
 
 
@@ -39,9 +39,10 @@ class Channels(ABC):
 
     def take(self, index: Array | slice) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(
-            self, **{name: v[index] for name, v in values.items() if isinstance(v, np.ndarray)}
-        )
+        taken: dict[str, Any] = {
+            n: v[index] for n, v in values.items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **taken)
 
     def subset(self, users: int | None, seed: int) -> Self:
         """At most `users` users, drawn at random and kept in order."""

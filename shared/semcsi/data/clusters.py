@@ -22,7 +22,7 @@ def random_clusters(users: int, seed: int, spacing_hz: float = 30e3) -> Rays:
     azimuth, zenith = np.radians(azimuth), np.radians(zenith)
     return Rays(
         name="random clusters",
-        site=fingerprint(gains[0]),
+        site=fingerprint(gains[:1]),
         ids=np.arange(users),
         gains=gains.reshape(users, -1).astype(np.complex64),
         u=(np.sin(zenith) * np.sin(azimuth) / 2).reshape(users, -1),

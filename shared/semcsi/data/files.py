@@ -1,6 +1,5 @@
 """Users' arrays in .npy, .npz, .mat and raw files, read a batch at a time. Nothing is unpickled."""
 
-import hashlib
 import math
 import shutil
 import tempfile
@@ -14,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from semcsi.data.channels import Channels
+from semcsi.data.channels import Channels, fingerprint
 from semcsi.errors import InputError, MalformedError, ShapeError
 from semcsi.radio.grid import Grid
 from semcsi.radio.layout import Layout, from_layout
@@ -72,6 +71,8 @@ class ChannelFile:
         self, variables: dict[str, Variable], name: str | None, order: str | None
     ) -> tuple[Variable, Axes]:
         listing = ", ".join(f"{n} {list(v.shape)}" for n, v in list(variables.items())[:12])
+        if not variables:
+            raise InputError(f"{self.path} has no plain arrays (in Octave, save with -v7)")
         if name is not None and name not in variables:
             raise InputError(f"{self.path} has no variable {name!r}; it has {listing}")
         if name is None and len(variables) != 1:
@@ -123,10 +124,7 @@ class StoredChannels(Channels):
 
     @classmethod
     def of(cls, file: ChannelFile, layout: Layout) -> "StoredChannels":
-        digest = hashlib.sha256()
-        for samples in file.chunks():
-            digest.update(samples)
-        site, ids = digest.hexdigest()[:16], np.arange(len(file))
+        site, ids = fingerprint(file.chunks()), np.arange(len(file))
         return cls(name=file.path.name, site=site, ids=ids, file=file, layout=layout)
 
     def wideband(self, grid: Grid) -> Complex:
@@ -168,7 +166,7 @@ def _mapped(mapping: Callable[[], Array]) -> Callable[[Any], Array]:
 
 
 def _map_npy(path: Path) -> Array:
-    mapping: Array = np.lib.format.open_memmap(path, "r")
+    mapping: Array = np.load(path, mmap_mode="r", allow_pickle=False)
     return mapping
 
 

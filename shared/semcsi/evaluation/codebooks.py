@@ -104,14 +104,15 @@ def _largest(values: Array, count: int) -> Array:
 
 
 def _best_beams(vectors: Complex, grid: Grid, count: int) -> Complex:
-    """The `count` strongest beams of the rotation in which they hold the most, [batch, L, antenna]."""
+    """The `count` strongest beams of the best rotation, [batch, L, antenna]."""
     fine = _fine(grid)
     numbers = np.arange(fine.beams).reshape(grid.columns, OVERSAMPLING, grid.rows, OVERSAMPLING)
     rotations = numbers.transpose(1, 3, 0, 2).reshape(-1, grid.antennas)
     powers = beam_powers(vectors, fine)[:, rotations]
     rotation = np.sort(powers)[..., -count:].sum(axis=2).argmax(axis=1)
     order = np.argsort(-powers[np.arange(len(vectors)), rotation])[:, :count]
-    return codebook(fine)[rotations[rotation[:, None], order]]
+    beams: Complex = codebook(fine)[rotations[rotation[:, None], order]]
+    return beams
 
 
 def best_etype_ii(vectors: Complex, grid: Grid, budget: int) -> ETypeII | None:

@@ -55,7 +55,7 @@ def gain_loss_db(gains: Real, beam: Index) -> Real:
 
 
 def spectral_efficiency(clean: Complex, vectors: Complex, snr_db: float) -> Real:
-    """mean_n log2(1 + SNR · |vᴴ h[n]|²) in bit/s/Hz, for unit `vectors` [batch, antenna, subband or 1]."""
+    """mean_n log2(1 + SNR · |vᴴ h[n]|²) in bit/s/Hz, for unit v [batch, antenna, subband or 1]."""
     pilots = clean.shape[2]
     if vectors.shape[2] > 1:
         vectors = vectors.repeat(PILOTS_PER_SUBBAND, axis=2)[:, :, :pilots]

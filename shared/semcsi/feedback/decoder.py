@@ -90,7 +90,7 @@ class Decoder:
         return channel[0] if feedback.single else channel
 
     def rank(self, feedback: Feedback) -> Any:
-        """Eigenmodes that hold 90% of the wideband spatial covariance, 1 to 4: an int or [batch]."""
+        """Eigenmodes that hold 90% of the wideband covariance, 1 to 4: an int or [batch]."""
         self.manifest.check_task("rank")
         ranks = self._run("rank", feedback)
         return int(ranks[0]) if feedback.single else ranks
@@ -98,6 +98,7 @@ class Decoder:
     def _run(self, role: str, feedback: Feedback, **extra: Array) -> Array:
         if feedback.model_id != self.manifest.model_id:
             raise self._mismatch(feedback.model_id)
+        message: Array
         if feedback.embedding is not None:
             bits, name, message = None, "embedding", self._embedding(feedback.embedding)
         else:

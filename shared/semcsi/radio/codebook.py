@@ -19,7 +19,7 @@ def ramp(cycles: Real, positions: Real) -> Complex:
 
 
 def steering(u: Real, v: Real, grid: Grid) -> Complex:
-    """Array responses [..., antenna] for u cycles a column and v cycles a row; entries of size 1."""
+    """Responses [..., antenna] for u cycles a column and v cycles a row; entries of size 1."""
     across = ramp(u, np.arange(grid.columns, dtype=float))
     up = ramp(v, np.arange(grid.rows, dtype=float))
     return (across[..., :, None] * up[..., None, :]).reshape(*u.shape, grid.antennas)

@@ -24,7 +24,7 @@ DTYPES = {"FP32": "<f4", "FP64": "<f8", "INT64": "<i8"}
 
 class Parameters(Schema):
     layout: Layout | None = None
-    model_id: str | None = Field(None, description="In place of the version in the URL.")
+    model_id: str | None = Field(default=None, description="In place of the version in the URL.")
     axes: str | None = None
     subcarriers: Literal["pilots", "all"] = "pilots"
     binary_data_output: bool = False
@@ -34,7 +34,7 @@ class Parameters(Schema):
 
 
 class TensorParameters(Schema):
-    binary_data_size: int | None = Field(None, ge=0)
+    binary_data_size: int | None = Field(default=None, ge=0)
     binary_data: bool | None = None
 
 
@@ -208,7 +208,8 @@ def _read(request: Request, model: OipModel) -> tuple[InferRequest, Tensors]:
     for tensor in call.inputs:
         if tensor.name not in model.inputs or tensor.name in tensors:
             raise InputError(
-                f"input {tensor.name!r:.40} is unknown or repeated; {model.name} takes {', '.join(model.inputs)}"
+                f"input {tensor.name!r:.40} is unknown or repeated; "
+                f"{model.name} takes {', '.join(model.inputs)}"
             )
         if tensor.datatype == "INT64":
             raise InputError(f"{tensor.name} must be FP32")

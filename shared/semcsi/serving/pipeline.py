@@ -153,9 +153,9 @@ async def send_reply(reply: Reply, send: Send, seconds: float = 0.0) -> None:
         await send({"type": "http.response.body", "body": b"".join(reply.parts)})
         return
     # In pieces, so that a slow reader keeps its bytes counted and other callers get their turn.
-    for part in map(memoryview, reply.parts):
+    for part in reply.parts:
         for start in range(0, len(part), CHUNK_BYTES):
-            piece = part[start : start + CHUNK_BYTES]
+            piece = memoryview(part)[start : start + CHUNK_BYTES]
             await send({"type": "http.response.body", "body": piece, "more_body": True})
             await asyncio.sleep(0)
     await send({"type": "http.response.body"})

@@ -26,8 +26,8 @@ from semcsi.serving.pipeline import Limits, Pipeline, send_reply
 
 PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 ERRORS: dict[int | str, dict[str, Any]] = {
-    status: {"model": ErrorReply, "description": description}
-    for status, description in {"4XX": "The request cannot be used.", 503: "Overloaded."}.items()
+    "4XX": {"model": ErrorReply, "description": "The request cannot be used."},
+    503: {"model": ErrorReply, "description": "Overloaded; try again."},
 }
 
 
@@ -42,7 +42,7 @@ class Delegated(Response):
         await self.app(scope, receive, send)
 
 
-def as_response(_: Request, error: Exception) -> Response:
+async def as_response(_: Request, error: Exception) -> Response:
     if not isinstance(error, SemcsiError):
         assert isinstance(error, HTTPException)
         if error.status_code == 405:

@@ -25,7 +25,7 @@ from semcsi_training.paper.networks import (
 )
 
 VALUE_BITS = 4
-LEVELS = 2**VALUE_BITS
+LEVELS = 1 << VALUE_BITS
 
 
 def quantise(embedding: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class Cell:
     @property
     def name(self) -> str:
         """As `--cell` takes it, such as pilots-ad-semantic-w0."""
-        words = [self.observation, self.domain, self.method]
+        words: list[str] = [self.observation, self.domain, self.method]
         words += ["w0"] * (self.reconstruction_weight == 0) + ["blocks"] * (self.split == "blocks")
         return "-".join(words).lower()
 

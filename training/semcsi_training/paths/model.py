@@ -51,9 +51,10 @@ class PathModel(Model):
     def loss(self, batch: Batch) -> Tensor:
         # The costly links each learn from a share of the batch.
         count = len(batch)
+        shares: list[tuple[TwoPaths | Shapes | QuantisedPaths, Batch]]
         shares = [(self.floats, batch), (self.shapes, batch)]
-        for index, link in enumerate(self.sized.values()):
-            shares.append((link, batch[index % count :: len(self.sized)]))
+        for index, sized in enumerate(self.sized.values()):
+            shares.append((sized, batch[index % count :: len(self.sized)]))
         total = batch.noisy.new_zeros(())
         for link, share in shares:
             error, message = link.loss(share)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
 from semcsi.radio.types import Array
-from semcsi_training.algebra import constant
+from semcsi_training.algebra import Constants
 from semcsi_training.feed import Batch
 from semcsi_training.paths.greedy import Greedy
 from semcsi_training.paths.links import PathLink, unit_pilots
@@ -67,7 +67,7 @@ def cartesian(phase: Tensor, amplitude: Tensor) -> Tensor:
 
 def relative(paths: Tensor) -> Tensor:
     """`paths` [batch, count, 5] with their gains divided by the first's."""
-    places, phase, amplitude = paths.split([PHASE, 1, 1], 2)
+    places, phase, amplitude = torch.split(paths, [PHASE, 1, 1], 2)
     ratio = amplitude / amplitude[:, :1].clamp(min=MIN_AMPLITUDE)
     return torch.cat([places, phase - phase[:, :1], ratio], 2)
 
@@ -75,6 +75,23 @@ def relative(paths: Tensor) -> Tensor:
 def nearest_point(points: Tensor, table: Tensor) -> Tensor:
     """The row of `table` [entry, 2] that is nearest to each of `points` [..., 2]."""
     return (points @ table.T - (table * table).sum(1) / 2).argmax(-1)
+
+
+class Table(Constants):
+    """Values that training moves at `pace` times its usual rate.
+
+    At the usual rate the entries of a fine table would wander across each other.
+    """
+
+    start: Tensor
+
+    def __init__(self, start: Array, pace: float) -> None:
+        super().__init__()
+        self.table("start", start)
+        self.change, self.pace = nn.Parameter(torch.zeros(start.shape)), pace
+
+    def forward(self) -> Tensor:
+        return self.start + self.pace * self.change
 
 
 class QuantisedPaths(PathLink):
@@ -104,12 +121,12 @@ class QuantisedPaths(PathLink):
         self.settle = step(self.count, allocation.hidden)
 
         offset_bits = bits - grid.beam_bits - allocation.later * sum(allocation.bits)
-        self.offset = nn.Parameter(constant(cell_offsets(offset_bits)[:, :DELAY]))
-        # Delays are kept in taps, so that one learning rate suits all the tables.
+        self.offset = Table(cell_offsets(offset_bits)[:, :DELAY], 16 / 2**offset_bits)
+        # The delay's table is in taps.
         self.periods = (*grid.beam_shape, grid.pilots * span)
         levels = map(companded, allocation.bits, self.periods, allocation.finest)
-        self.levels = nn.ParameterList(map(constant, levels))
-        self.gain = nn.Parameter(constant(spiral(allocation.bits[3])))
+        self.levels = nn.ModuleList(map(Table, levels, (2 * step**2 for step in allocation.finest)))
+        self.gain = Table(spiral(allocation.bits[3]), 8 / 2 ** allocation.bits[3])
         self.table("units", np.array([1, 1, 1 / grid.pilots]))
         self.table("origin", np.array([0.0, 0.0, 0.0, 0.0, 1.0]))
 
@@ -119,31 +136,31 @@ class QuantisedPaths(PathLink):
             self.fields |= dict(zip(names, allocation.bits, strict=True))
 
     def tables(self) -> dict[str, Tensor]:
-        p, q, taps = self.levels
+        p, q, taps = (table() for table in self.levels)
         return {
-            "offset": self.offset,
+            "offset": self.offset(),
             "p": p,
             "q": q,
             "delay": taps * self.units[DELAY],
-            "gain": self.gain,
+            "gain": self.gain(),
         }
 
     def _first(self, beam: Tensor, offset: Tensor) -> Tensor:
         """[batch, 1, 5], at delay 0 with a gain of 1."""
-        offsets = functional.pad(self.offset, (0, 3)) + self.origin
+        offsets = functional.pad(self.offset(), (0, 3)) + self.origin
         return (pick(self.sweep.paths, beam) + pick(offsets, offset))[:, None]
 
     def _places(self, indices: list[Tensor]) -> Tensor:
         """The later paths' (p, q, delay) from the first's, [batch, later, 3]."""
         values = [
-            functional.embedding(i, t[:, None]) for i, t in zip(indices, self.levels, strict=True)
+            functional.embedding(i, t()[:, None]) for i, t in zip(indices, self.levels, strict=True)
         ]
         return torch.cat(values, 2) * self.units
 
     def paths(self, message: Tensor) -> Tensor:
         first = self._first(message[:, 0], message[:, 1])
         *place, gain = message[:, 2:].reshape(-1, self.count - 1, 4).unbind(2)
-        later = [first[..., :PHASE] + self._places(place), functional.embedding(gain, self.gain)]
+        later = [first[..., :PHASE] + self._places(place), functional.embedding(gain, self.gain())]
         return torch.cat([first, torch.cat(later, 2)], 1)
 
     def _aligned(self, target: Tensor, paths: Tensor) -> Tensor:
@@ -169,12 +186,12 @@ class QuantisedPaths(PathLink):
         exact = paths.reshape(-1, self.count, PATH_SIZE)
 
         with torch.no_grad():
-            places, gains = exact.split([PHASE, 2], 2)
-            offset = nearest_point(places[:, 0, :DELAY] - centre[:, :DELAY], self.offset)
+            places, gains = torch.split(exact, [PHASE, 2], 2)
+            offset = nearest_point(places[:, 0, :DELAY] - centre[:, :DELAY], self.offset())
             first = torch.cat([self._first(beam, offset)[..., :DELAY], places[:, :1, DELAY:]], 2)
-            gaps = ((places[:, 1:] - first) / self.units).split(1, 2)
+            gaps = torch.split(((places[:, 1:] - first) / self.units), 1, 2)
             place = [
-                wrap((gap - levels) / period).abs().argmin(2)
+                wrap((gap - levels()) / period).abs().argmin(2)
                 for gap, levels, period in zip(gaps, self.levels, self.periods, strict=True)
             ]
             places = torch.cat([first, first + self._places(place)], 1)
@@ -182,10 +199,10 @@ class QuantisedPaths(PathLink):
             target = self._aligned(target, paths)
         gains = self.settle(target, paths).reshape(-1, self.count, PATH_SIZE)[..., PHASE:]
         placed = relative(torch.cat([places, gains], 2))
-        wanted = cartesian(*placed[:, 1:, PHASE:].split(1, 2))
-        gain = nearest_point(wanted, cartesian(*self.gain.split(1, 1)))
+        wanted = cartesian(*torch.split(placed[:, 1:, PHASE:], 1, 2))
+        gain = nearest_point(wanted, cartesian(*torch.split(self.gain(), 1, 1)))
         later = torch.stack([*place, gain], 2).flatten(1)
-        return torch.cat([beam[:, None], offset[:, None], later], 1), relative(exact), placed
+        return torch.cat([beam[:, None], offset()[:, None], later], 1), relative(exact), placed
 
     def encode(self, pilots: Tensor) -> Tensor:
         return self._fit(pilots)[0]

@@ -1,5 +1,7 @@
 """Grid searches for the strongest beam, delay and direction."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,18 +13,23 @@ from semcsi_training.paths.waves import Cosines, Waves, antenna_turns, centred, 
 
 # How far, in beams, the first path may lie from the best beam. Short of ½, so that rounding the
 # embedding to 8 bits still leaves the beam as it was.
-CELL = 0.46
+CELL = 0.467
 
 
 def delay_grid(count: int) -> Array:
     """`count` delays that cover the window, with one at zero."""
-    return (np.arange(count) + np.ceil(EARLIEST_DELAY * count)) / count
+    return (np.arange(count) + math.ceil(EARLIEST_DELAY * count)) / count
 
 
 def cell_offsets(bits: int) -> Array:
     """2^bits paths whose p and q cover one beam's cell evenly."""
     p, q = ((np.arange(2**n) + 0.5) / 2**n - 0.5 for n in ((bits + 1) // 2, bits // 2))
     return path_table(p=p, q=q)
+
+
+def coarse(matrix: Tensor) -> Tensor:
+    """Rounded to float16, which is ample for a search and is stored in half the space."""
+    return matrix.half().float()
 
 
 def planar(matrix: Tensor) -> Tensor:
@@ -32,7 +39,7 @@ def planar(matrix: Tensor) -> Tensor:
 
 def delay_matrix(delays: Array, tones: Array) -> Tensor:
     """Correlates an interleaved response with each delay: [tone · 2, 2 · delay]."""
-    return planar(real_matrix(np.exp(2j * np.pi * np.outer(tones, delays))))
+    return coarse(planar(real_matrix(np.exp(2j * np.pi * np.outer(tones, delays)))))
 
 
 def squared(parts: Tensor, count: int) -> Tensor:
@@ -148,4 +155,4 @@ def offset_matrix(grid: Grid, offsets: Tensor) -> Tensor:
     turns = torch.tensor(antenna_turns(grid), dtype=offsets.dtype, device=offsets.device)
     angle = 2 * np.pi * (offsets @ turns).T.repeat_interleave(2, 0)
     cos, sin = angle.cos(), angle.sin()
-    return torch.cat([torch.cat([cos, -sin], 1), torch.cat([sin, cos], 1)])
+    return coarse(torch.cat([torch.cat([cos, -sin], 1), torch.cat([sin, cos], 1)]))

@@ -1,4 +1,4 @@
-"""The smallest payload: the best beam, and which of some learned shapes the channel has around it."""
+"""The smallest payload: the best beam, and which learned shape the channel has around it."""
 
 import numpy as np
 import torch
@@ -18,9 +18,15 @@ SCALE = 8.0
 
 
 class Shapes(SweptLink):
-    """A shape weighs each antenna of the beam. It is the same on every subcarrier."""
+    """A shape weighs each antenna of the beam. It is the same on every subcarrier.
+
+    The beams on the horizon (q = 0) have a set of shapes to themselves: a base station stands
+    above its users, so those beams' paths crowd into the lower half of the cell.
+    """
 
     turn: Tensor
+    starts: Tensor
+    sets: Tensor
 
     def __init__(self, grid: Grid, bits: int) -> None:
         super().__init__(grid)
@@ -29,8 +35,11 @@ class Shapes(SweptLink):
         # They start as plane waves all over the beam's cell.
         angle = 2 * np.pi * cell_offsets(bits) @ antenna_turns(grid)
         waves = np.stack([np.cos(angle), np.sin(angle)], 2)
-        self.shapes = nn.Parameter(constant(waves).flatten(1) / SCALE)
-        self.rank_table = nn.Parameter(torch.zeros(2**bits, MAX_RANK))
+        self.shapes = nn.Parameter(constant(waves).flatten(1).repeat(2, 1) / SCALE)
+        self.rank_table = nn.Parameter(torch.zeros(len(self.shapes), MAX_RANK))
+        on_horizon = torch.arange(grid.beams) % grid.beam_shape[1] == 0
+        self.table("starts", on_horizon * 2**bits)
+        self.table("sets", torch.eye(2)[on_horizon.long(), None])
         self.fields = {"beam": grid.beam_bits, "shape": bits}
         self.table("turn", real_matrix(-1j * np.eye(grid.antennas)))  # multiplies by −j
 
@@ -38,12 +47,16 @@ class Shapes(SweptLink):
         return self.shapes * (self.shapes * self.shapes).sum(1, keepdim=True).rsqrt()
 
     def tables(self) -> dict[str, Tensor]:
-        return {"shape": self._unit_shapes().unflatten(1, (-1, 2))}
+        others, horizon = self._unit_shapes().reshape(2, -1, self.grid.antennas, 2)
+        return {"shape": others, "horizon_shape": horizon}
+
+    def _rows(self, message: Tensor) -> Tensor:
+        return pick(self.starts, message[:, 0]) + message[:, 1]
 
     def _steered(self, values: Tensor, beam: Tensor, sign: int) -> Tensor:
         """`values` [batch, any, antenna · 2] times the beam (sign 1) or its conjugate (−1)."""
         wave = self.best.waves.spatial(pick(self.sweep.paths, beam))
-        real, imaginary = torch.stack([wave, wave], 3).flatten(2).split(1, 1)
+        real, imaginary = torch.split(torch.stack([wave, wave], 3).flatten(2), 1, 1)
         return values * real - (values @ self.turn) * (sign * imaginary)
 
     def _fits(self, pilots: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,7 +67,8 @@ class Shapes(SweptLink):
         vectors = vectors.reshape(-1, antennas, subbands, 2).transpose(1, 2).flatten(2)
         shapes = self._unit_shapes()
         parts = self._steered(vectors, beam, -1) @ torch.cat([shapes, shapes @ self.turn]).T
-        return beam, squared(parts, count).reshape(-1, subbands, count).sum(1)
+        fits = squared(parts, count).reshape(-1, subbands, count).sum(1)
+        return beam, (pick(self.sets, beam) @ fits.reshape(-1, 2, count // 2)).flatten(1)
 
     def encode(self, pilots: Tensor) -> Tensor:
         beam, fits = self._fits(pilots)
@@ -64,12 +78,12 @@ class Shapes(SweptLink):
         return message[:, 0]
 
     def csi(self, message: Tensor, subcarriers: Tensor) -> Tensor:
-        shape = pick(self._unit_shapes(), message[:, 1])[:, None]
+        shape = pick(self._unit_shapes(), self._rows(message))[:, None]
         vector = self._steered(shape, message[:, 0], 1).reshape(-1, self.grid.antennas, 1, 2)
         return (vector * torch.ones_like(subcarriers)[:, None]).flatten(2)
 
     def rank_logits(self, message: Tensor) -> Tensor:
-        return SCALE * pick(self.rank_table, message[:, 1])
+        return SCALE * pick(self.rank_table, self._rows(message))
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """1 − SGCS of the chosen shape, which makes training an online k-means; and the message."""

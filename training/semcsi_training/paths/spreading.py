@@ -96,7 +96,7 @@ class Spreading(Constants):
         grid, count = self.grid, self.count
         change = torch.tanh(self.correction(self.describe(paths))).reshape(-1, count, PATH_SIZE + 6)
         moved = paths + change[..., :PATH_SIZE] * self.reach
-        level, taper, tilt, bend = change[..., AMPLITUDE:, None].split([1, 4, 1, 1], 2)
+        level, taper, tilt, bend = torch.split(change[..., AMPLITUDE:, None], [1, 4, 1, 1], 2)
 
         spatial = self.waves.spatial(moved, count).reshape(-1, count, 2, grid.antennas)
         spatial = spatial * torch.exp(taper.mT @ self.shapes)

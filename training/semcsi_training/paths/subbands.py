@@ -1,6 +1,7 @@
 """A precoder needs only each subband's dominant eigenvector, at any phase and size."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
@@ -31,7 +32,7 @@ class Eigenvectors(Constants):
 
     def forward(self, pilots: Tensor, received: Tensor) -> Tensor:
         """[batch, antenna, subband · 2] of unit mean power; `received` is [batch, 2, pilot]."""
-        real, imaginary = (received @ self.twice).split(1, 1)
+        real, imaginary = torch.split((received @ self.twice), 1, 1)
         sums = (pilots * real + (pilots @ self.turn) * imaginary) @ self.group
         return sums * ((sums * sums).sum(1, keepdim=True) @ self.pair + 1e-6).rsqrt()
 

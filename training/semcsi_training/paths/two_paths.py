@@ -16,7 +16,7 @@ from semcsi_training.paths.waves import AMPLITUDE, PATH_SIZE, centred, wrap
 
 STEPS = 2
 HIDDEN = 112
-SHUN = 0.3
+SHUN = 0.15
 MAX_RATIO = 3.0  # of the second path's amplitude to the first's
 ANY = 1e3  # a bound that is never reached
 # The best beam travels exactly, so cross-entropy only has the runners-up to put in order.
@@ -63,7 +63,9 @@ class TwoPaths(PathLink):
         )
         for step in self.steps:
             paths = step(pilots, paths).maximum(lowest).minimum(highest)
-        first, phase, amplitude, second, phase_2, amplitude_2 = paths.split([3, 1, 1, 3, 1, 1], 1)
+        first, phase, amplitude, second, phase_2, amplitude_2 = torch.split(
+            paths, [3, 1, 1, 3, 1, 1], 1
+        )
         ratio = (amplitude_2 / amplitude).clamp(max=MAX_RATIO)
         return torch.cat([first, second, wrap(phase_2 - phase), ratio], 1)
 
@@ -80,5 +82,5 @@ class TwoPaths(PathLink):
         message, clean = self.encode(unit_pilots(batch)), batch.clean.flatten(2)
         channel = self.csi(message, self.pilot_subcarriers)
         beam = functional.cross_entropy(self.sharpness * self.beam_scores(channel), batch.beam)
-        error = aligned_error(channel, clean) + eigenvector_error(channel, clean)
+        error = 2 * aligned_error(channel, clean) + eigenvector_error(channel, clean)
         return error + BEAM_WEIGHT * beam, message

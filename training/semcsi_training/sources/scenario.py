@@ -51,7 +51,7 @@ def load_scenario(
     azimuth, zenith = np.radians(azimuth), np.radians(zenith)
     rays = Rays(
         name=folder.name,
-        site=fingerprint(ids, np.nanmax(power[ids], axis=1)),
+        site=fingerprint([ids, np.nanmax(power[ids], axis=1)]),
         ids=np.arange(len(power)),
         positions=positions,
         gains=np.where(present, gains, 0).astype(np.complex64),

@@ -51,7 +51,7 @@ def draw_channels(
         seconds.append(delays.numpy().reshape(DROPS_AT_ONCE, -1))
     return Taps(
         name=model.upper() if is_cdl else f"UM{model[-1]}",
-        site=fingerprint(responses[0][0]),
+        site=fingerprint(responses[0][:1]),
         ids=np.arange(users),
         responses=from_layout(np.concatenate(responses)[:users], grid, "sionna"),
         delays=np.concatenate(seconds)[:users] * (spacing_hz or SPACING_HZ),

@@ -1,0 +1,156 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from semcsi.data.sample import load_sample
+from semcsi.evaluation import metrics
+from semcsi.evaluation.codebooks import ETypeII, best_etype_ii, type_i, type_i_bits
+from semcsi.evaluation.intervals import Bootstrap
+from semcsi.evaluation.scoring import evaluate
+from semcsi.evaluation.truth import spatial_rank
+from semcsi.feedback.bundle import SHIPPED
+from semcsi.radio.types import as_pairs
+from semcsi_training.paths import losses
+from support import GRID, plane_wave, refused, run, run_json
+
+
+def test_eigenvectors_match_a_plain_svd(pilots):
+    plain = [
+        np.linalg.svd(pilots[..., s : s + 4].astype(complex))[0][..., 0] for s in range(0, 43, 4)
+    ]
+    assert metrics.sgcs(np.stack(plain, -1), metrics.eigenvectors(pilots)).min() > 0.9999
+
+
+def test_nmse_is_aligned_in_gain_and_on_request_in_delay():
+    clean, other = plane_wave(2, 2)[None], plane_wave(6, 2)[None]
+    assert metrics.aligned_nmse(clean, 3j * (clean + other / 2)) == pytest.approx(0.2, abs=1e-5)
+    late = plane_wave(2, 2, delay=0.4)[None]
+    assert metrics.aligned_nmse(clean, late) > 0.99
+    assert metrics.aligned_nmse(clean, metrics.retimed(clean, late)) < 1e-3
+
+
+def test_spectral_efficiency_has_the_array_gain():
+    clean = plane_wave(2, 2)[None]
+    assert metrics.spectral_efficiency(clean, clean[..., :1] / 8, 0) == pytest.approx(np.log2(65))
+
+
+def test_training_losses_agree_with_the_metrics(encoder, decoder, pilots):
+    csi, clean = decoder.csi(encoder.encode(pilots)), load_sample().subset(20, 0).pilots(GRID)
+    pair = [torch.tensor(as_pairs(metrics.normalize(x))).flatten(2) for x in (csi, clean)]
+    sgcs = metrics.sgcs(metrics.eigenvectors(csi), metrics.eigenvectors(clean)).mean()
+    assert 1 - losses.eigenvector_error(*pair) == pytest.approx(sgcs, abs=3e-3)
+    assert losses.aligned_error(*pair) == pytest.approx(
+        metrics.aligned_nmse(clean, csi).mean(), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("powers", "rank"), [([91, 9], 1), ([89, 11], 2), ([50, 30, 20], 3), ([1] * 9, 4)]
+)
+def test_rank_counts_the_modes_that_hold_ninety_percent(powers, rank):
+    assert spatial_rank((np.eye(64, len(powers)) * np.sqrt(powers))[None] + 0j) == rank
+
+
+def test_codebook_bit_counts():
+    assert type_i_bits(GRID) == 10
+    settings = (2, 2, 2), (3, 4, 4), (6, 5, 9), (12, 6, 19)
+    assert [ETypeII(*setting).bits(GRID) for setting in settings] == [31, 62, 128, 256]
+
+
+def test_codebooks_are_exact_on_their_own_words():
+    first, second = plane_wave(2.5, 7.5, 0)[:, :11], plane_wave(8.5, 1.5, 3 / 11)[:, :11]
+    assert metrics.sgcs(first[None] / 8, type_i(first[None], GRID)) == pytest.approx(1, abs=1e-5)
+    phases = np.exp(1j * np.random.default_rng(0).uniform(0, 7, 11))
+    vectors = metrics.unit_columns(((first + 0.5j * second) * phases)[None])
+    assert metrics.sgcs(vectors, ETypeII(2, 2, 2)(vectors, GRID)) == pytest.approx(1, abs=1e-5)
+    assert best_etype_ii(vectors, GRID, 32).bits(GRID) <= 32
+    assert best_etype_ii(vectors, GRID, 8) is None
+
+
+def test_intervals_widen_when_neighbours_agree():
+    sample = load_sample()
+    bootstrap, independent = Bootstrap(sample, 0), np.random.default_rng(0).normal(size=len(sample))
+    narrow, wide = (bootstrap.mean(v / v.std()) for v in (independent, sample.positions[:, 0]))
+    assert narrow["high"] - narrow["low"] == pytest.approx(3.92 / len(sample) ** 0.5, rel=0.3)
+    assert wide["high"] - wide["low"] > 5 * (narrow["high"] - narrow["low"])
+    assert bootstrap.percentile(independent, 95)["value"] == pytest.approx(
+        np.percentile(independent, 95), abs=0.01
+    )
+
+
+def test_the_default_model_meets_its_published_quality(encoder, decoder):
+    rows = evaluate({"model": (encoder, decoder)}, load_sample(), 10.0, payloads=True)
+    by = {(row["method"], row["feedback"], row["bits"]): row for row in rows}
+    floats, sweep = by["model", "8 floats", 256], by["sweep", "beam", 8]
+    assert floats["sgcs"]["value"] >= 0.925
+    assert floats["nmse_db"]["value"] <= -9.7
+    assert by["model", "8 bytes", 64]["sgcs"]["value"] >= floats["sgcs"]["value"] - 0.005
+    assert (
+        floats["rank_accuracy"]["value"] > by["commonest", "none", 0]["rank_accuracy"]["value"] + 15
+    )
+    for bits, least in {16: 0.85, 32: 0.915, 64: 0.955, 128: 0.98}.items():
+        assert by["model", "payload", bits]["sgcs"]["value"] >= least
+        assert by["model", "payload", bits]["top1"] == sweep["top1"] == floats["top1"]
+
+
+def test_the_command_writes_all_its_files(tmp_path):
+    bundle = shutil.copytree(SHIPPED / "paper", tmp_path / "=1+$x$")
+    printed = run(
+        "evaluate", "--users", 60, "--snr", "-5,inf", "--model", bundle, "--out", tmp_path
+    )
+    assert "eType II-style" in printed
+    report = json.loads((tmp_path / "results.json").read_text())
+    rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
+    assert [float(row["sgcs"]) for row in rows] == [row["sgcs"]["value"] for row in report["rows"]]
+    assert rows[0]["method"] == "'=1+$x$"
+    assert all((tmp_path / name).read_bytes()[1:4] == b"PNG" for name in ("snr.png", "bits.png"))
+
+
+def test_services_score_as_the_bundle_does(tmp_path, urls):
+    command = "evaluate", "--users", 50, "--snr", 5, "--no-payloads", "--out", tmp_path
+    remote = run_json(*command, "--ue-url", urls[0], "--gnb-url", urls[1])["rows"][0]
+    assert remote | {"method": "default"} == run_json(*command)["rows"][0]
+
+
+@pytest.mark.parametrize("model", ["cdl-d", "UMi", "clusters"])
+def test_random_models_are_seeded(tmp_path, model):
+    command = (
+        "evaluate",
+        "--scenario",
+        model,
+        "--users",
+        40,
+        "--snr",
+        20,
+        "--no-payloads",
+        "--out",
+        tmp_path,
+    )
+    report = run_json(*command)
+    assert report == run_json(*command)
+    assert report["site"] != run_json(*command, "--seed", 1)["site"]
+    ours, _, sweep, _ = report["rows"]
+    assert ours["top1"] == sweep["top1"]
+    assert ours["sgcs"]["value"] > sweep["sgcs"]["value"]
+
+
+def test_a_file_scores_as_its_source_does(tmp_path):
+    users = load_sample().subset(40, 0)
+    np.save(tmp_path / "h.npy", users.response(GRID, GRID.all_subcarriers).T)
+    command = "evaluate", "--users", 40, "--snr", 10, "--no-payloads", "--out", tmp_path
+    stored, traced = (
+        run_json(*command, *more)["rows"][0] for more in (("--channels", tmp_path / "h.npy"), ())
+    )
+    for measure in ("top1", "sgcs", "rank_accuracy"):
+        assert stored[measure]["value"] == pytest.approx(traced[measure]["value"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "option", [("--snr", "nan"), ("--snr", "ten"), ("--layout", "sionna"), ("--ue-url", "x")]
+)
+def test_bad_options(tmp_path, option):
+    assert option[0] in refused("evaluate", "--out", tmp_path, *option)

@@ -1,0 +1,201 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import semcsi
+from semcsi.data.clusters import random_clusters
+from semcsi.data.sample import load_sample
+from semcsi.errors import BundleError, InputError, ModelMismatchError
+from semcsi.evaluation.metrics import aligned_nmse
+from semcsi.feedback.bundle import SHIPPED
+from semcsi.feedback.payload import PayloadFormat
+from semcsi.radio.codebook import beam_powers
+from semcsi.radio.noise import add_noise, normalize
+from support import GRID, SIZES, match, noisy_pilots, plane_wave, refused
+
+
+@pytest.mark.parametrize("bits", SIZES)
+def test_every_beam_of_the_codebook_survives(encoder, decoder, bits):
+    waves = np.array([plane_wave(*divmod(beam, 16), delay=beam / 400) for beam in range(256)])
+    feedback = encoder.encode(waves, bits=bits)
+    assert decoder.beam(feedback).tolist() == list(range(256))
+    gains = abs(np.einsum("bmn,bm->bn", waves, decoder.precoder(feedback))) ** 2
+    np.testing.assert_allclose(gains, 64, rtol=1e-4)
+
+
+@pytest.mark.parametrize("bits", SIZES)
+def test_the_beam_is_the_sweeps_at_low_snr(encoder, decoder, bits):
+    noisy = noisy_pilots(300, -5.0)
+    swept = beam_powers(normalize(noisy), GRID).argmax(axis=1)
+    assert (decoder.beam(encoder.encode(noisy, bits=bits)) == swept).all()
+
+
+@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("scale", [1e-12, 1e6, 1e-22, 1e30])
+def test_scale_changes_only_the_power(model, scale, pilots):
+    encoder, decoder = semcsi.Encoder(model), semcsi.Decoder(model)
+    before, after = encoder.encode(pilots), encoder.encode(pilots * scale)
+    assert (decoder.beam(before) == decoder.beam(after)).all()
+    power = np.mean(abs(pilots.astype(complex) * scale) ** 2, axis=(1, 2))
+    np.testing.assert_allclose(after.power_db, 10 * np.log10(power), atol=1e-3)
+    rebuilt = np.mean(abs(decoder.csi(after).astype(complex)) ** 2, axis=(1, 2))
+    np.testing.assert_allclose(rebuilt, power, rtol=1e-3)
+
+
+@given(angle=st.floats(0, 7))
+def test_a_common_phase_leaves_the_beam(encoder, decoder, pilots, angle):
+    beams = [decoder.beam(encoder.encode(pilots * turn)) for turn in (1, np.exp(1j * angle))]
+    assert (beams[0] == beams[1]).all()
+
+
+@pytest.mark.parametrize("first_delay", [0.0, -0.02, -0.11, 0.3])
+def test_csi_holds_between_the_pilots(encoder, decoder, first_delay):
+    users = random_clusters(100, 1)
+    users = replace(
+        users, delays=users.delays - users.delays.min(1, keepdims=True) + first_delay / 12
+    )
+    clean = users.response(GRID, GRID.all_subcarriers)
+    feedback = encoder.encode(add_noise(clean[..., ::12], 10.0, np.random.default_rng(0)))
+    everywhere = aligned_nmse(clean, decoder.csi(feedback, subcarriers="all")).mean()
+    on_pilots = aligned_nmse(clean[..., ::12], decoder.csi(feedback)).mean()
+    assert 10 * np.log10(everywhere / on_pilots) < 0.5
+
+
+@pytest.mark.parametrize("bits", [64, 128])
+def test_a_payload_is_timed_from_its_first_path(encoder, decoder, bits):
+    def two_paths(start):
+        return sum(g * plane_wave(p, 1, start + d, GRID.all_subcarriers) for g, p, d in paths)
+
+    paths = (1, 3, 0), (0.6, 5, -0.05)
+    csi = decoder.csi(encoder.encode(two_paths(0.4), bits=bits), subcarriers="all")
+    assert match(csi, two_paths(0)) > 0.95
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1e-3, 0.3, 1e3]))
+def test_any_input_gives_an_embedding_that_the_decoder_takes(encoder, decoder, seed, sparsity):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(4, 64, 43, 2)) * (rng.random((4, 64, 43, 1)) < sparsity)
+    values[:, seed % 64, seed % 43] = 1
+    for bits in SIZES:
+        assert np.isfinite(decoder.csi(encoder.encode(values, bits=bits))).all()
+
+
+@pytest.mark.parametrize("bits", SIZES)
+def test_feedback_does_not_depend_on_the_batch(encoder, bits):
+    many = noisy_pilots(100)
+    together = encoder.encode(many, bits=bits)
+    for index, sample in enumerate(many):
+        alone = encoder.encode(sample, bits=bits)
+        assert (alone.payload, alone.power_db) == (
+            together[index].payload,
+            together[index].power_db,
+        )
+        np.testing.assert_array_equal(alone.embedding, together[index].embedding)
+
+
+def test_rounding_the_embedding_to_bytes_leaves_the_beam(encoder, decoder):
+    feedback = encoder.encode(load_sample().subset(1000, 0).pilots(GRID))
+    low, high = np.array(encoder.manifest.embedding_range).T
+    rounded = low + (high - low) / 255 * np.rint(255 * (feedback.embedding - low) / (high - low))
+    assert (decoder.beam(replace(feedback, embedding=rounded)) == decoder.beam(feedback)).all()
+
+
+def test_candidates_start_with_the_beam(encoder, decoder, pilots):
+    feedback = encoder.encode(pilots)
+    beams, scores = decoder.candidates(feedback, 256)
+    assert (beams[:, 0] == decoder.beam(feedback)).all()
+    assert (np.sort(beams) == np.arange(256)).all()
+    assert (scores[:, 0] == 0).all()
+    assert (np.diff(scores) <= 0).all()
+
+
+def test_torch_tensors_in_any_form(encoder, pilots):
+    tensor = torch.tensor(
+        pilots.conj().transpose(0, 2, 1), dtype=torch.complex128, requires_grad=True
+    )
+    feedback = encoder.encode(tensor.mH)
+    np.testing.assert_array_equal(feedback.embedding, encoder.encode(pilots).embedding)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(np.nan, "NaN"), (np.inf, "Inf"), (1e60, "too large"), (0, "all zero"), (1e-42, "rescale")],
+)
+def test_a_bad_sample_is_named(encoder, pilots, value, text):
+    bad = pilots.astype(complex)
+    bad[17, ... if abs(value) < 1 else 3] = value
+    with pytest.raises(InputError, match=f"sample 17 .*{text}"):
+        encoder.encode(bad)
+
+
+def test_foreign_feedback_names_its_bundle(decoder, pilots):
+    with pytest.raises(ModelMismatchError, match="--model paper"):
+        decoder.beam(semcsi.Encoder("paper").encode(pilots))
+
+
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=12), st.randoms())
+def test_fields_are_packed_most_significant_first(widths, random):
+    widths.append(4 - sum(widths) % 4)
+    fields = [random.randrange(2**width) for width in widths]
+    layout = PayloadFormat([("field", width) for width in widths])
+    payloads = layout.pack(np.array([fields, fields]))
+    assert f"{int(payloads[1], 16):0{sum(widths)}b}" == "".join(
+        map("{:0{}b}".format, fields, widths)
+    )
+    assert layout.unpack([p.upper() for p in payloads]).tolist() == [fields, fields]
+
+
+@given(st.one_of(st.text(), st.binary(max_size=17).map(bytes.hex)))
+def test_any_payload_is_decoded_or_refused(decoder, text):
+    feedback = semcsi.Feedback(decoder.manifest.model_id, "3gpp", payload=text)
+    if len(text) in (4, 8, 16, 32) and set(text.lower()) <= set("0123456789abcdef"):
+        assert decoder.beam(feedback) == int(text[:2], 16)
+        assert np.mean(abs(decoder.csi(feedback)) ** 2) == pytest.approx(1, rel=1e-3)
+    else:
+        with pytest.raises(InputError):
+            decoder.beam(feedback)
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return shutil.copytree(SHIPPED / "default", tmp_path / "copy")
+
+
+def test_each_half_needs_only_its_own_files(bundle, pilots, decoder):
+    for path in bundle.glob("*.onnx"):
+        if not path.name.startswith("encoder"):
+            path.unlink()
+    assert len(decoder.beam(semcsi.Encoder(bundle).encode(pilots, bits=32))) == len(pilots)
+    with pytest.raises(BundleError, match=r"beam\.onnx"):
+        semcsi.Decoder(bundle)
+
+
+def test_a_damaged_graph_stops_the_service(bundle):
+    with (bundle / "csi-64.onnx").open("ab") as stream:
+        stream.write(b"\0")
+    assert "csi-64.onnx does not match its checksum" in refused("serve", "gnb", "--model", bundle)
+
+
+@pytest.mark.parametrize(
+    ("change", "text"),
+    [({"format": 2}, "format 2"), ({"grid": {"rows": 4}}, "do not match"), ({"bits": "x"}, "bits")],
+)
+def test_a_damaged_manifest(bundle, change, text):
+    path = bundle / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(BundleError, match=text):
+        semcsi.Encoder(bundle)
+
+
+def test_shipped_bundles_are_small_and_name_no_paths():
+    files = [path.read_bytes() for path in SHIPPED.glob("*/*")]
+    assert sum(map(len, files)) < 10e6
+    assert not any(
+        b"site-packages" in content or b"semcsi_training" in content for content in files
+    )
