@@ -136,6 +136,12 @@ def main():
                 seen[key].append(samples * wrk(url, body, content_type, 16, seconds))
             seen["requests_per_s", "bare ONNX Runtime"].append(bare(1))
             seen["batch_64_samples_per_s", "bare ONNX Runtime"].append(bare(64))
+            alone = {"semcsi": (ue, single, raw, BINARY), "MLServer": (peer_ue, INFER, encoded)}
+            for name, (running, *request) in alone.items():
+                taken = harness.median_ms(partial(Caller(running.port), *request))
+                seen["added_alone_ms", name].append(
+                    taken - 1e3 / seen["requests_per_s", "bare ONNX Runtime"][-1]
+                )
             for name, hops in (("semcsi", our_hops), ("MLServer", peer_hops)):
                 for rank, value in zip(
                     (50, 99), np.percentile(times_ms(hops(), seconds), [50, 99]), strict=True

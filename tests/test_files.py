@@ -92,7 +92,8 @@ def test_feedback_saved_by_octave(feedback_file, samples):
         json.dumps({k: v[:samples] if isinstance(v, list) else v for k, v in content.items()})
     )
     before = run("decode", feedback_file)
-    script = "text = jsonencode(jsondecode(fileread('f.json'))); f = fopen('f.json', 'w'); fputs(f, text); fclose(f);"
+    script = """text = jsonencode(jsondecode(fileread('f.json')));
+    f = fopen('f.json', 'w'); fputs(f, text); fclose(f);"""
     subprocess.run([program("octave-cli"), "--eval", script], cwd=feedback_file.parent, check=True)
     assert run("decode", feedback_file) == before
 

@@ -36,10 +36,11 @@ def in_process(scenario, **limits):
     assert (app.pipeline.in_flight, app.pipeline.long_jobs, app.pipeline.buffered) == (0, 0, 0)
 
 
-def start_upload(url, declared=len(BODY), sent=BODY[:100]):
+def start_upload(url, declared=None):
     connection = socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=30)
-    head = f"POST {PATH} HTTP/1.1\r\ncontent-type: application/octet-stream\r\ncontent-length: {declared}\r\n\r\n"
-    connection.sendall(head.encode() + sent)
+    head = f"POST {PATH} HTTP/1.1\r\ncontent-type: application/octet-stream\r\n"
+    head += f"content-length: {declared or len(BODY)}\r\n\r\n"
+    connection.sendall(head.encode() + BODY[:100])
     return connection
 
 

@@ -248,4 +248,6 @@ def test_every_cell_of_the_table_runs_and_is_kept(tmp_path):
     assert len(entries) == 18 + 2 + 3
     assert all(list(entry["top1"]) == ["-5", "5", "10", "15", "30", "inf"] for entry in entries)
     assert (tmp_path / "paper.png").exists()
+    wider = run_json(*command, "--cell", "pilots-ad-direct", "--spacing-khz", 30)
+    assert [entry["method"] for entry in wider] == ["Direct", "Direct"]  # nothing else is reused
     assert "no cell is named" in refused(*command, "--cell", "best")

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from rich.progress import Progress, track
 
 from semcsi.api import wire
 from semcsi.data.atomic import replacing, write_bytes
@@ -16,7 +15,7 @@ from semcsi.feedback.encoder import Encoder
 from semcsi.feedback.message import Feedback
 from semcsi.radio.types import Complex
 from semcsi_console.sources import open_file
-from semcsi_console.tables import status
+from semcsi_console.tables import progress, status
 
 SUFFIXES = {
     **dict.fromkeys(["beam", "rank"], (".csv", ".json")),
@@ -41,13 +40,13 @@ def encode(
         raise InputError(f"a feedback file is JSON, so it cannot be called {output.name}")
     encoder = Encoder(model)
     source = open_file(file, encoder.manifest.grid, variable, shape, axes)
-    parts = []
-    with Progress(console=status, transient=True, disable=not status.is_terminal) as progress:
-        task = progress.add_task("Encoding", total=len(source))
-        for samples in source.chunks():
+    parts: list[Feedback] = []
+    for samples in progress(source.chunks(), "Encoding", source.chunk_count):
+        try:
             pilots = samples[0] if source.axes.single else samples
             parts.append(encoder.encode(pilots, layout=layout or "3gpp", bits=bits))
-            progress.advance(task, len(samples))
+        except InputError as error:
+            raise error.counted_from(sum(map(len, parts))) from None
     _emit(wire.dumps(wire.feedback_json(Feedback.join(parts))) + b"\n", output)
 
 
@@ -74,14 +73,7 @@ def decode(
 
     if output and task in ("precoder", "csi"):
         decoder.beam(feedback)  # checks the whole batch, so that an error names the right sample
-        parts = track(
-            feedback.split(CHUNK),
-            "Decoding",
-            -(-len(feedback) // CHUNK),
-            console=status,
-            transient=True,
-            disable=not status.is_terminal,
-        )
+        parts = progress(feedback.split(CHUNK), "Decoding", -(-len(feedback) // CHUNK))
         arrays = (
             decoder.csi(p, subcarriers=subcarriers) if task == "csi" else decoder.precoder(p)
             for p in parts

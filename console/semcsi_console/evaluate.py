@@ -8,8 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from rich.progress import track
-
 from semcsi.api.client import Client
 from semcsi.data.atomic import replacing, write_bytes
 from semcsi.data.splits import Split, SplitKind
@@ -20,7 +18,15 @@ from semcsi.feedback.encoder import Encoder
 from semcsi.feedback.manifest import unseen
 from semcsi_console.local import services
 from semcsi_console.sources import Source
-from semcsi_console.tables import MEASURES, score_table, show, show_json, snr_label, status
+from semcsi_console.tables import (
+    MEASURES,
+    progress,
+    score_table,
+    show,
+    show_json,
+    snr_label,
+    status,
+)
 
 
 def evaluate(
@@ -59,7 +65,7 @@ def evaluate(
         channels = channels.subset(source.users, source.seed)
         rows = [
             row
-            for snr in track(dict.fromkeys(snrs), "Scoring", console=status, transient=True)
+            for snr in progress(dict.fromkeys(snrs), "Scoring", len(set(snrs)))
             for row in scoring.evaluate(
                 halves, channels, snr, seed=source.seed, payloads=payloads, codebooks=payloads
             )

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from rich import box
 from rich.console import Console
+from rich.progress import track
 from rich.table import Table
 
+Item = TypeVar("Item")
 status = Console(stderr=True, markup=False, highlight=False)
 
 # Each measure's heading and number format.
@@ -24,6 +26,12 @@ MEASURES = {
     "nmse_db": ("NMSE dB", ".1f"),
     "rank_accuracy": ("rank %", ".1f"),
 }
+
+
+def progress(items: Iterable[Item], title: str, total: int) -> Iterable[Item]:
+    return track(
+        items, title, total, console=status, transient=True, disable=not status.is_terminal
+    )
 
 
 def table(

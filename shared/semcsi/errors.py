@@ -1,5 +1,7 @@
 """The one exception tree. Each class has the stable `code` and HTTP status that REST uses."""
 
+from typing import Self
+
 from pydantic import ValidationError
 
 
@@ -15,6 +17,10 @@ class InputError(SemcsiError, ValueError):
 
     code = "invalid_input"
     status = 422
+
+    def counted_from(self, sample: int) -> Self:
+        """This error, for a part of a batch that starts at `sample`."""
+        return type(self)(f"{self} (counting from sample {sample})") if sample else self
 
 
 class ShapeError(InputError):

@@ -93,7 +93,16 @@ def fit(
         title = f"Epoch {epoch + 1}/{schedule.epochs}"
         batches = feed.batches(np.random.default_rng([schedule.seed, 4, epoch]))
         model.train()
-        for step, batch in enumerate(track(batches, title, steps, console=console, transient=True)):
+        for step, batch in enumerate(
+            track(
+                batches,
+                title,
+                steps,
+                console=console,
+                transient=True,
+                disable=not console.is_terminal,
+            )
+        ):
             if schedule.anneal:
                 angle = math.pi * (epoch + step / steps) / schedule.epochs
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * (1 + math.cos(angle)) / 2

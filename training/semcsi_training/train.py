@@ -100,7 +100,7 @@ def train(job: Job, channels: Channels) -> Manifest:
     run = {
         "recipe": job.recipe,
         "grid": astuple(grid),
-        "data": channels.site,
+        "data": channels.identity(),
         "users": len(channels),
     }
     run |= {"split": job.split.kind, "embedding size": job.embedding_size}
@@ -156,7 +156,9 @@ def _files(model: Model, pilots: Array, frozen: Bundle | None) -> dict[str, byte
         # Copied, not exported again: another PyTorch could write other bytes, and so another id.
         files |= {n: frozen.read(n) for n in frozen.manifest.checksums if is_encoder_file(n)}
     pending = [item for item in export.graphs(model, pilots).items() if item[0] not in files]
-    for name, graph in track(pending, "Exporting", console=console, transient=True):
+    for name, graph in track(
+        pending, "Exporting", console=console, transient=True, disable=not console.is_terminal
+    ):
         files[name] = graph.to_onnx(name)
     return files
 

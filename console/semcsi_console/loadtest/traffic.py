@@ -1,13 +1,12 @@
 """The requests of a load test, made beforehand, and the answers that they must get."""
 
-import os
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import numpy as np
 
 from semcsi.api import wire
-from semcsi.api.client import Client
+from semcsi.api.client import Client, key_headers
 from semcsi.data.sample import load_sample
 from semcsi.evaluation.truth import ground_truth
 from semcsi.feedback.message import Feedback
@@ -25,7 +24,7 @@ class Route:
     @classmethod
     def of(cls, url: str, path: str, content_type: str, api_key: str | None) -> "Route":
         parts = urlsplit(url)
-        key = f"authorization: Bearer {api_key}\r\n" if api_key else ""
+        key = "".join(f"{name}: {value}\r\n" for name, value in key_headers(api_key).items())
         head = f"POST {parts.path.rstrip('/')}{path} HTTP/1.1\r\nhost: {parts.netloc}\r\n{key}"
         return cls(url, f"{head}content-type: {content_type}\r\ncontent-length: ".encode())
 
@@ -62,7 +61,6 @@ def prepare_traffic(
     api_key: str | None = None,
 ) -> Traffic:
     """Ray-traced users of the built-in sample. With `hop` = ue, `gnb_url` is not called."""
-    api_key = api_key or os.environ.get("SEMCSI_API_KEY")
     users = load_sample().subset(USERS, seed=0)
     with Client(ue_url, gnb_url, api_key=api_key, retries=2) as client:
         grid = client.ue_manifest.grid

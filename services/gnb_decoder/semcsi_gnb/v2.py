@@ -7,8 +7,9 @@ from semcsi.errors import ShapeError
 from semcsi.feedback.decoder import Decoder
 from semcsi.feedback.message import Feedback
 from semcsi.radio.types import Real, as_pairs
-from semcsi.serving.oip import OipModel, Parameters, Tensors, add_models
+from semcsi.serving.oip import add_models
 from semcsi.serving.service import Service
+from semcsi.serving.tensors import OipModel, Parameters, Tensors
 from semcsi_gnb.sizes import csi_is_long
 
 

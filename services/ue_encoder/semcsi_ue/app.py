@@ -14,10 +14,11 @@ from semcsi.feedback.message import Feedback
 from semcsi.radio.codebook import codebook
 from semcsi.radio.shapes import find_axes
 from semcsi.radio.types import Array, as_pairs
-from semcsi.serving import oip
 from semcsi.serving.exchange import Reply, Request, Shared, json_reply, parse_query
+from semcsi.serving.oip import add_models
 from semcsi.serving.pipeline import Limits
 from semcsi.serving.service import Service
+from semcsi.serving.tensors import OipModel, Parameters, Tensors
 from semcsi_ue.coalesce import Coalescer, ignores_the_batch
 
 LIMITS = Limits(MAX_UE_BODY_BYTES, inline_bytes=2**18)
@@ -69,7 +70,7 @@ def create_app(
             return Shared(lambda: _reply(result()))
         return _reply(run(pilots, options.layout, options.bits, options.axes))
 
-    def infer(tensors: oip.Tensors, parameters: oip.Parameters) -> oip.Tensors:
+    def infer(tensors: Tensors, parameters: Parameters) -> Tensors:
         feedback = run(tensors["pilots"], parameters.layout or "3gpp", None, parameters.axes)
         embedding = np.reshape(np.asarray(feedback.embedding), (len(feedback), -1))
         return {"embedding": embedding, "power_db": np.asarray(feedback.power_db).reshape(-1)}
@@ -90,7 +91,7 @@ def create_app(
         "power_db": ("FP32", [-1]),
     }
     inputs = {"pilots": [-1, grid.antennas, grid.pilots, 2]}
-    oip.add_models(service, [oip.OipModel("encoder", inputs, outputs, infer, example[None])])
+    add_models(service, [OipModel("encoder", inputs, outputs, infer, example[None])])
     return service
 
 

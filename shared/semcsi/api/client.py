@@ -27,6 +27,13 @@ UPLOAD_BYTES = 2**22  # of one request; larger ones are no faster
 MAX_WAIT_S = 5.0
 
 
+def key_headers(api_key: str | None) -> dict[str, str]:
+    key = (api_key or os.environ.get("SEMCSI_API_KEY", "")).strip()
+    if not (key.isascii() and key.isprintable()):  # httpx's own error would quote the key
+        raise InputError("the API key must be printable ASCII")
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
 class Client:
     """Keeps its connections open, splits large batches, and raises what the service reported.
 
@@ -48,8 +55,7 @@ class Client:
     ) -> None:
         self.ue_url, self.gnb_url = ue_url.rstrip("/"), gnb_url.rstrip("/")
         self._retries = retries
-        key = api_key or os.environ.get("SEMCSI_API_KEY")
-        self._headers = {"authorization": f"Bearer {key}"} if key else {}
+        self._headers = key_headers(api_key)
         self._timeout = {"timeout": httpx.Timeout(timeout).as_dict()}
         # The bare transport: cookies, redirects and proxies would only cost time on each call.
         self._http = httpx.HTTPTransport(limits=httpx.Limits(keepalive_expiry=300))
@@ -89,9 +95,9 @@ class Client:
             url = f"{self.ue_url}/v1/encode?{options}&shape={','.join(map(str, part.shape))}"
             try:
                 reply = self._request(url, part.tobytes(), {"content-type": wire.BINARY})
-            except InputError:
+            except InputError as error:
                 check_samples(samples)  # names the sample by its place in the whole batch
-                raise
+                raise error.counted_from(start) from None
             parts.append(wire.read_feedback(reply.content))
         feedback = Feedback.join(parts)
         exact = {n: getattr(feedback, n) for n in ("embedding", "power_db")}
@@ -147,9 +153,7 @@ class Client:
             try:
                 yield self._request(f"{self.gnb_url}/v1/{route}", body, {"accept": accept})
             except InputError as error:
-                if not index:
-                    raise
-                raise type(error)(f"{error} (counting from sample {index * size})") from None
+                raise error.counted_from(index * size) from None
 
     def fetch_manifest(self, url: str) -> Manifest:
         """What the service at `url` runs now."""

@@ -37,6 +37,10 @@ class Channels(ABC):
     def __len__(self) -> int:
         return len(self.ids)
 
+    def identity(self) -> str:
+        """Names these very users and how they are read, so that no other run is reused."""
+        return fingerprint([np.array([self.site]), self.ids])
+
     def take(self, index: Array | slice) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         taken: dict[str, Any] = {
@@ -73,6 +77,9 @@ class Multipath(Channels):
 
     delays: Real
     """[user, tap], in OFDM symbols: seconds × subcarrier spacing."""
+
+    def identity(self) -> str:
+        return fingerprint([np.array([super().identity()]), self.delays])
 
     @abstractmethod
     def taps(self, grid: Grid) -> Complex:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from semcsi.data.atomic import write_bytes
 from semcsi.errors import BundleError, explain
 from semcsi.feedback.manifest import FORMAT, Manifest
+from semcsi.feedback.payload import PayloadFormat
 from semcsi.radio.types import Array
 
 SHIPPED = Path(__file__).parent / "bundles"
@@ -26,6 +27,7 @@ def load_graph(content: bytes) -> Graph:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False  # or each of many graphs would keep its own peak
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     outputs = [output.name for output in session.get_outputs()]
     return lambda inputs: session.run(outputs, inputs)
@@ -36,6 +38,7 @@ class Bundle:
 
     def __init__(self, manifest: Manifest, folder: Path, graphs: Mapping[str, Graph] = {}) -> None:
         self.manifest, self.folder, self._graphs = manifest, folder, dict(graphs)
+        self.formats = {n: PayloadFormat(fields) for n, fields in manifest.payload_fields.items()}
 
     @classmethod
     def open(cls, model: "Model") -> "Bundle":

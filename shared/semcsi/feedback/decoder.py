@@ -9,7 +9,6 @@ from semcsi.feedback.bundle import Bundle, Model, shipped_name
 from semcsi.feedback.encoder import SLICE
 from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
-from semcsi.feedback.payload import PayloadFormat
 from semcsi.radio.codebook import codebook
 from semcsi.radio.grid import Grid
 from semcsi.radio.layout import check_layout, to_layout
@@ -44,7 +43,6 @@ class Decoder:
     def __init__(self, model: Model = "default") -> None:
         self._bundle = Bundle.open(model)
         self.manifest = self._bundle.manifest
-        self._formats = {n: PayloadFormat(f) for n, f in self.manifest.payload_fields.items()}
         lowest, highest = np.array(self.manifest.embedding_range).T
         self._middle, self._reach = (lowest + highest) / 2, (highest - lowest) * (0.5 + RANGE_SLACK)
         self._bundle.graph(graph_file("beam", None))
@@ -137,9 +135,9 @@ class Decoder:
         )
         self.manifest.check_bits(feedback.bits)
         bits = feedback.bits or 4 * len(payloads[0])
-        if bits not in self._formats:
+        if bits not in self._bundle.formats:
             raise InputError(f"the payload has {bits} bits; this model offers {self.manifest.bits}")
-        fields = self._formats[bits].unpack(payloads)
+        fields = self._bundle.formats[bits].unpack(payloads)
         # Where the number of beams is no power of two, the field can name one too many.
         if (
             self.manifest.payload_fields[bits][0][0] == "beam"

@@ -8,7 +8,6 @@ from semcsi.errors import InputError
 from semcsi.feedback.bundle import Bundle, Model
 from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
-from semcsi.feedback.payload import PayloadFormat
 from semcsi.radio.layout import check_layout, from_layout
 from semcsi.radio.shapes import as_array, check_samples, find_axes
 from semcsi.radio.types import Complex, as_pairs
@@ -27,7 +26,6 @@ class Encoder:
     def __init__(self, model: Model = "default") -> None:
         self._bundle = Bundle.open(model)
         self.manifest = self._bundle.manifest
-        self._formats = {n: PayloadFormat(f) for n, f in self.manifest.payload_fields.items()}
         self._bundle.graph(graph_file("encoder", None))
 
     def encode(
@@ -62,7 +60,7 @@ class Encoder:
         if bits is None:
             embedding = message[0] if found.single else message
         else:
-            packed = self._formats[bits].pack(message)
+            packed = self._bundle.formats[bits].pack(message)
             payload = packed[0] if found.single else packed
         power = float(power_db[0]) if found.single else power_db
         return Feedback(

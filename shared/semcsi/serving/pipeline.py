@@ -14,7 +14,8 @@ from semcsi.serving.exchange import Deferred, Handler, Reply, Request, Shared, e
 from semcsi.serving.metrics import Metrics
 
 CHUNK_BYTES = 2**18
-# A server may set this in the scope of a request that it has read whole, which saves a timer.
+# Our server sets this in the scope of a request that it has read whole, to the set of all its
+# running requests. That saves a timer, and a turn of the event loop when there is no other.
 ARRIVED = "semcsi.arrived"
 NO_WAIT = nullcontext()
 logger = logging.getLogger("semcsi")
@@ -59,7 +60,9 @@ class Pipeline:
                 held = len(body)
                 self.buffered += held
                 reply = await self._run(
-                    handler, Request(body, headers, scope["query_string"], version)
+                    handler,
+                    Request(body, headers, scope["query_string"], version),
+                    alone=len(scope.get(ARRIVED, ())) == 1,
                 )
             except SemcsiError as error:
                 reply = error_reply(error)
@@ -105,7 +108,7 @@ class Pipeline:
         finally:
             self.buffered -= size
 
-    async def _run(self, handler: Handler, request: Request) -> Reply:
+    async def _run(self, handler: Handler, request: Request, alone: bool) -> Reply:
         if self.in_flight >= self.limits.in_flight:
             raise OverloadedError(f"{self.in_flight} requests are already waiting; try again")
         self.in_flight += 1
@@ -114,7 +117,8 @@ class Pipeline:
                 return await self._off_loop(lambda: _finished(handler(request)))
             outcome = handler(request)
             # Let all else that has arrived be counted; the queue is otherwise out of sight.
-            await asyncio.sleep(0)
+            if not alone:
+                await asyncio.sleep(0)
             if isinstance(outcome, Shared):
                 return outcome.finish()
             return outcome if isinstance(outcome, Reply) else await self._off_loop(outcome)

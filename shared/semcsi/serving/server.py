@@ -52,10 +52,16 @@ class GuardedProtocol(HttpToolsProtocol):
         elif cycle is None or cycle.response_complete:
             self._close_in(STALL_S if in_headers or cycle.more_body else self.timeout_keep_alive)
 
+    def on_body(self, body: bytes) -> None:
+        if not self.cycle.body:
+            # uvicorn copies each chunk into a bytearray and out again; empty bytes make both free.
+            self.cycle.body = b""  # type: ignore[assignment]
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self.cycle.more_body = False  # uvicorn leaves it set if the request was refused early
-        self.scope[ARRIVED] = True  # type: ignore[literal-required]
+        self.scope[ARRIVED] = self.tasks  # type: ignore[literal-required]
 
     def _close_in(self, seconds: float) -> None:
         """uvicorn cancels this timer when more bytes come."""
@@ -144,6 +150,8 @@ def serve(
 
 def _settled(create: Callable[[], ASGIApp]) -> ASGIApp:
     app = create()
+    # Once glibc has freed a block this large, it stops handing request buffers back to the kernel.
+    bytes(2**23)
     gc.collect()
     gc.freeze()  # or each full collection walks all that was imported, for tens of milliseconds
     return app

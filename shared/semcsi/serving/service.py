@@ -65,7 +65,7 @@ class Service(FastAPI):
             redirect_slashes=False,
             exception_handlers={HTTPException: as_response, SemcsiError: as_response},
         )
-        self.manifest, self._api_key = manifest, api_key.encode() if api_key else None
+        self.manifest, self._api_key = manifest, api_key.strip().encode() if api_key else None
         self.pipeline = Pipeline(limits, Metrics())
         self._hot: dict[str, Callable[[Scope, Receive, Send], Awaitable[None]]] = {}
         self._bodies: list[type[BaseModel]] = []
@@ -152,7 +152,11 @@ class Service(FastAPI):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            if self._api_key and scope["path"] not in PROBES and not self._authorised(scope):
+            if (
+                self._api_key is not None
+                and scope["path"] not in PROBES
+                and not self._authorised(scope)
+            ):
                 error = UnauthorizedError("send the API key as `Authorization: Bearer KEY`")
                 self.pipeline.metrics.record("any", error.status, 0, 0)
                 return await send_reply(error_reply(error), send)
@@ -164,7 +168,7 @@ class Service(FastAPI):
         headers = dict(scope["headers"])
         scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
         given = bearer if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
-        return hmac.compare_digest(given, self._api_key or b"")
+        return bool(given) and hmac.compare_digest(given, self._api_key or b"")
 
 
 async def _probe() -> dict[str, str]:

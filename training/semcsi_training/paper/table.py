@@ -71,7 +71,7 @@ def is_in_paper(entry: Entry) -> bool:
 
 
 def _result_file(cell: Cell, channels: Channels, epochs: int, work: Path) -> Path:
-    return work / f"{cell.name}-{channels.site[:8]}-u{len(channels)}-e{epochs}-s{cell.seed}.json"
+    return work / f"{cell.name}-{channels.identity()}-e{epochs}-s{cell.seed}.json"
 
 
 def finished_cells(

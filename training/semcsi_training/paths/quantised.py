@@ -202,7 +202,7 @@ class QuantisedPaths(PathLink):
         wanted = cartesian(*torch.split(placed[:, 1:, PHASE:], 1, 2))
         gain = nearest_point(wanted, cartesian(*torch.split(self.gain(), 1, 1)))
         later = torch.stack([*place, gain], 2).flatten(1)
-        return torch.cat([beam[:, None], offset()[:, None], later], 1), relative(exact), placed
+        return torch.cat([beam[:, None], offset[:, None], later], 1), relative(exact), placed
 
     def encode(self, pilots: Tensor) -> Tensor:
         return self._fit(pilots)[0]

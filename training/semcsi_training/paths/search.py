@@ -8,8 +8,8 @@ from torch import Tensor
 
 from semcsi.radio.grid import EARLIEST_DELAY, Grid
 from semcsi.radio.types import Array
-from semcsi_training.algebra import QUADRATURE, Constants, real_matrix
-from semcsi_training.paths.waves import Cosines, Waves, antenna_turns, centred, path_table
+from semcsi_training.algebra import Constants, real_matrix
+from semcsi_training.paths.waves import Waves, antenna_turns, centred, path_table
 
 # How far, in beams, the first path may lie from the best beam. Short of ½, so that rounding the
 # embedding to 8 bits still leaves the beam as it was.
@@ -52,33 +52,6 @@ def pick(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index)
 
 
-class Directions(Constants):
-    """Correlates with a separable grid of directions: first over rows, then over columns."""
-
-    def __init__(self, grid: Grid) -> None:
-        super().__init__()
-        self.grid = grid
-        self._across, self._up = (
-            Cosines(centred(count)[None, None, :, None] / period, QUADRATURE[:, None, :])
-            for count, period in zip((grid.columns, grid.rows), grid.beam_shape, strict=True)
-        )
-
-    def matrices(self, p: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:
-        """What `forward` multiplies by, for values p and q, each [batch or 1, count]."""
-        across, up = int(p.shape[1]), int(q.shape[1])
-        columns, rows = 2 * self.grid.columns, 2 * self.grid.rows
-        return (
-            self._across(p).reshape(-1, across, 2, columns).transpose(1, 2).flatten(1, 2),
-            self._up(q).reshape(-1, 1, up, 2, rows).transpose(2, 3).flatten(2, 3),
-        )
-
-    def forward(self, values: Tensor, across: Tensor, up: Tensor, tones: int) -> Tensor:
-        """aᴴh as planar [batch, 2 · p, q · tone], for `values` [batch, antenna, 2, tone]."""
-        columns, rows = self.grid.columns, self.grid.rows
-        half = up @ values.reshape(-1, columns, 2 * rows, tones)
-        return across @ half.reshape(-1, 2 * columns, int(up.shape[-2]) // 2 * tones)
-
-
 class Sweep(Constants):
     """The power in each direction of the codebook, or of a grid `finer` times as fine."""
 
@@ -89,14 +62,20 @@ class Sweep(Constants):
     def __init__(self, grid: Grid, finer: int = 1) -> None:
         super().__init__()
         p, q = (np.arange(count * finer) / finer for count in grid.beam_shape)
-        self.directions, self.count = Directions(grid), len(p) * len(q)
-        across, up = self.directions.matrices(*(torch.tensor(x[None]).float() for x in (p, q)))
-        self.table("across", across[0])
-        self.table("up", up[0, 0])
+        self.grid, self.count = grid, len(p) * len(q)
+        for name, values, size in (("across", p, grid.columns), ("up", q, grid.rows)):
+            turns = np.outer(centred(size), values) / (size * grid.oversampling)
+            self.table(name, planar(real_matrix(np.exp(-2j * np.pi * turns))).T.contiguous())
         self.table("paths", path_table(p=p, q=q))
 
     def correlate(self, values: Tensor, tones: int) -> Tensor:
-        return self.directions.forward(values, self.across, self.up, tones)
+        """aᴴh as planar [batch, 2 · p, q · tone], for `values` [batch, antenna, 2, tone].
+
+        Over the rows and then the columns, which takes far less than all antennas at once.
+        """
+        columns, rows = self.grid.columns, self.grid.rows
+        half = self.up @ values.reshape(-1, columns, 2 * rows, tones)
+        return self.across @ half.reshape(-1, 2 * columns, len(self.up) // 2 * tones)
 
     def forward(self, values: Tensor, tones: int) -> Tensor:
         """Σ |aᴴh|² [batch, direction] over the tones of `values` [batch, antenna, 2, tone]."""
