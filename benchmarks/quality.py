@@ -7,6 +7,7 @@ and kept there.
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from semcsi.data.atomic import write_bytes
@@ -31,9 +32,9 @@ def main(scenarios):
     untrained = trained(
         "untrained", "--scenario", "clusters", "--users", 500, "--seed", 1, "--epochs", 0
     )
-    tuned = trained("fine-tuned", *campus, "--from", "default", "--epochs", 3)
+    tuned = trained("fine-tuned", *campus, "--from", "default", "--epochs", 2)
     at_random = trained(
-        "paper-random", *campus, "--recipe", "paper", "--split", "random", "--epochs", 20
+        "paper-random", *campus, "--recipe", "paper", "--split", "random", "--epochs", 10
     )
     drawn = "--users", 2000
     sources = {
@@ -44,17 +45,25 @@ def main(scenarios):
         **{f"clusters, {n} kHz": ("clusters", *drawn, "--spacing-khz", n) for n in (15, 30, 60)},
     }
     evaluate = "evaluate", "--out", RUNS / "evaluation"
-    reports = {"campus, random split": semcsi(*evaluate, *campus, *at_random, "--no-payloads")}
+    reports = {
+        "campus, random split": semcsi(
+            *evaluate, *campus, *at_random, "--users", 6000, "--no-payloads"
+        )
+    }
     with services("default") as (ue, gnb):
-        models = "--ue-url", ue, "--gnb-url", gnb, "--model", "paper", *untrained, *tuned
+        default, paper = ("--ue-url", ue, "--gnb-url", gnb), ("--model", "paper")
         for name, source in sources.items():
-            command = *evaluate, *models, "--scenario", *source
-            payloads = "--no-payloads" if "clusters" in name else "--payloads"
-            reports[name] = semcsi(*command, "--snr", 10, payloads)
+            score = partial(semcsi, *evaluate, "--scenario", *source)
+            # The campus gets every model at every SNR and size; elsewhere that would take long.
+            others = *untrained, *tuned
+            more = others if name == "campus" else ()
+            report = score(*default, *paper, *others, "--snr", 10, "--no-payloads")
             if "clusters" not in name:
-                reports[name]["rows"] += semcsi(
-                    *command, "--snr", "-5,5,15,30,inf", "--no-payloads"
-                )["rows"]
+                sized = score(*default, *(paper if more else ()), *more, "--snr", 10)
+                report["rows"] += [row for row in sized["rows"] if row not in report["rows"]]
+                rest = score(*default, *paper, *more, "--snr", "-5,5,15,30,inf", "--no-payloads")
+                report["rows"] += rest["rows"]
+            reports[name] = report
     # One row on each line keeps the file small and its diffs readable.
     text = json.dumps(reports, separators=(",", ":")).replace('{"method"', '\n{"method"')
     write_bytes(RESULTS / "quality.json", text.replace('"services"', '"default"').encode() + b"\n")

@@ -93,14 +93,12 @@ def rank():
     yield (
         "Channels",
         "default, 8 floats",
-        "default, 128 bits",
         "paper, 8 floats",
         "commonest answer",
     )
     for site in SITES:
         rows = (
             find(site, "default"),
-            find(site, "default", "payload"),
             find(site, "paper"),
             find(site, "commonest"),
         )

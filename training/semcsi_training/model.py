@@ -6,6 +6,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semcsi.data.channels import Channels
 from semcsi.feedback.manifest import Timing
 from semcsi.radio.grid import Grid
 from semcsi.radio.types import Index
@@ -81,6 +82,9 @@ class Model(nn.Module):
 
     def prepare(self, beams: Index) -> None:
         """See the best beams of the training users, before training."""
+
+    def finish(self, users: Channels) -> None:
+        """Do what gradients cannot, with the training users, after both halves have trained."""
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError

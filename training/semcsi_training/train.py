@@ -36,6 +36,7 @@ from semcsi_training.paths.model import PathModel
 CHECKPOINT_FILE = "checkpoint.pt"
 VALIDATION_USERS, TEST_USERS = 4000, 6000  # at most
 QUALITY_SNR_DB = 10.0
+FINE_TUNING_RATE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ def train(job: Job, channels: Channels) -> Manifest:
     pilots = np.resize(example.noisy.numpy(), (64, *example.noisy.shape[1:]))
 
     schedule = replace(model.schedule, seed=seed)
+    if parent:
+        schedule = replace(schedule, learning_rate=FINE_TUNING_RATE)
     if job.epochs is not None:
         schedule = replace(schedule, epochs=job.epochs)
     run = {
@@ -117,6 +120,8 @@ def train(job: Job, channels: Channels) -> Manifest:
         device=job.device,
     )
 
+    if epochs and not job.freeze_encoder:
+        model.finish(training)
     export.round_weights(model)
     record = TrainingRun(
         data=channels.name,

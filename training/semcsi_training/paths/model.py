@@ -1,12 +1,16 @@
 """The `paths` recipe: one link for the embedding and one for each payload size."""
 
+import math
 from collections.abc import Iterator
 
+import numpy as np
 from torch import Tensor, nn
 
+from semcsi.data.channels import Channels
+from semcsi.data.clusters import random_clusters
 from semcsi.errors import InputError
 from semcsi.radio.grid import Grid
-from semcsi_training.feed import Batch
+from semcsi_training.feed import Batch, Feed
 from semcsi_training.loop import Schedule
 from semcsi_training.model import Link, Model
 from semcsi_training.paths.quantised import Allocation, QuantisedPaths
@@ -21,6 +25,7 @@ ALLOCATIONS = {
     128: Allocation(4, (7, 6, 7, 8), (0.08, 0.06, 0.1), 0, "channel"),
 }
 MAX_BEAM_BITS = 11  # leaves the 32-bit payload two bits for the first path's offset
+SHAPE_USERS = 60_000  # at most; their eigenvectors are held in memory
 GNB_PARTS = {"spreading", "rank_head", "rank_table", "sharpness"}
 
 
@@ -47,6 +52,12 @@ class PathModel(Model):
 
     def encoder_parameters(self) -> Iterator[nn.Parameter]:
         return (p for name, p in self.named_parameters() if not GNB_PARTS & set(name.split(".")))
+
+    def finish(self, users: Channels) -> None:
+        users = users.subset(SHAPE_USERS, seed=0)
+        sources = [users, random_clusters(1 + len(users) // 25, seed=2**32)]
+        feed = Feed(sources, self.grid, self.grid.pilot_subcarriers)
+        self.shapes.redistribute(feed.batches(np.random.default_rng(0), snr_db=math.inf))
 
     def loss(self, batch: Batch) -> Tensor:
         # The costly links each learn from a share of the batch.

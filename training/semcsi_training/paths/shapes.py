@@ -1,8 +1,11 @@
 """The smallest payload: the best beam, and which learned shape the channel has around it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from semcsi.evaluation.truth import MAX_RANK
 from semcsi.radio.grid import Grid
@@ -15,6 +18,7 @@ from semcsi_training.paths.waves import antenna_turns
 
 # Each shape is chosen for few samples of a batch. Scaling the weights speeds up their training.
 SCALE = 8.0
+ROUNDS, SETTLING_ROUNDS, USERS_PER_SHAPE = 16, 6, 50
 
 
 class Shapes(SweptLink):
@@ -59,20 +63,49 @@ class Shapes(SweptLink):
         real, imaginary = torch.split(torch.stack([wave, wave], 3).flatten(2), 1, 1)
         return values * real - (values @ self.turn) * (sign * imaginary)
 
-    def _fits(self, pilots: Tensor) -> tuple[Tensor, Tensor]:
-        """The best beam [batch], and the SGCS that each shape would reach [batch, shape]."""
-        antennas, subbands, count = self.grid.antennas, self.grid.subbands, len(self.shapes)
+    def _vectors(self, pilots: Tensor) -> tuple[Tensor, Tensor]:
+        """The best beam, and the eigenvectors [batch, subband, antenna · 2] divided by it."""
+        antennas, subbands = self.grid.antennas, self.grid.subbands
         beam, _, _, received = self.best(pilots)
         vectors = self.eigenvectors(pilots, received) * (antennas * subbands) ** -0.5
         vectors = vectors.reshape(-1, antennas, subbands, 2).transpose(1, 2).flatten(2)
-        shapes = self._unit_shapes()
-        parts = self._steered(vectors, beam, -1) @ torch.cat([shapes, shapes @ self.turn]).T
-        fits = squared(parts, count).reshape(-1, subbands, count).sum(1)
-        return beam, (pick(self.sets, beam) @ fits.reshape(-1, 2, count // 2)).flatten(1)
+        return beam, self._steered(vectors, beam, -1)
+
+    def _fits(self, beam: Tensor, vectors: Tensor) -> Tensor:
+        """The SGCS that each shape of the beam's set would reach, [batch, shape]."""
+        shapes, count = self._unit_shapes(), len(self.shapes)
+        parts = vectors @ torch.cat([shapes, shapes @ self.turn]).T
+        fits = squared(parts, count).reshape(-1, self.grid.subbands, count).sum(1)
+        return (pick(self.sets, beam) @ fits.reshape(-1, 2, count // 2)).flatten(1)
+
+    @torch.no_grad()
+    def redistribute(self, batches: Iterable[Batch]) -> None:
+        """Rounds of k-means that move little-used shapes to users, which no gradient would do."""
+        users = [self._vectors(unit_pilots(batch)) for batch in batches]
+        starts, shapes = pick(self.starts, torch.cat([beam for beam, _ in users])), len(self.shapes)
+        if len(starts) < USERS_PER_SHAPE * shapes:
+            return  # it would learn those users by heart
+        middles = torch.cat([vectors[:, self.grid.subbands // 2] for _, vectors in users])
+        random = torch.Generator().manual_seed(0)
+        for remaining in reversed(range(ROUNDS)):
+            unit, counts = self._unit_shapes(), torch.zeros(shapes)
+            sums = 1e-3 * unit
+            for beam, vectors in users:
+                rows = pick(self.starts, beam) + self._fits(beam, vectors).argmax(1)
+                both = torch.cat([vectors, vectors @ self.turn], 1)
+                # One power iteration towards the dominant eigenvector of each shape's users.
+                sums.index_add_(0, rows, (unit[rows, None] @ both.mT @ both)[:, 0])
+                counts += torch.bincount(rows, minlength=shapes)
+            for start in (0, shapes // 2) if remaining >= SETTLING_ROUNDS else ():
+                used, members = counts[start : start + shapes // 2], middles[starts == start]
+                idle = start + (used < used.mean() / 4).nonzero()[:, 0]
+                if len(idle):
+                    sums[idle] = members[torch.randint(len(members), idle.shape, generator=random)]
+            self.shapes.copy_(functional.normalize(sums) * self.grid.antennas**0.5 / SCALE)
 
     def encode(self, pilots: Tensor) -> Tensor:
-        beam, fits = self._fits(pilots)
-        return torch.stack([beam, fits.argmax(1)], 1)
+        beam, vectors = self._vectors(pilots)
+        return torch.stack([beam, self._fits(beam, vectors).argmax(1)], 1)
 
     def beam(self, message: Tensor) -> Tensor:
         return message[:, 0]
@@ -87,6 +120,6 @@ class Shapes(SweptLink):
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """1 − SGCS of the chosen shape, which makes training an online k-means; and the message."""
-        beam, fits = self._fits(unit_pilots(batch))
-        best, shape = fits.max(1)
+        beam, vectors = self._vectors(unit_pilots(batch))
+        best, shape = self._fits(beam, vectors).max(1)
         return 1 - best.mean(), torch.stack([beam, shape], 1)
