@@ -83,7 +83,9 @@ class Decoder:
         if not (np.abs(power_db) <= POWER_LIMIT_DB).all():
             raise InputError(f"power_db must be a number within ±{POWER_LIMIT_DB}")
         pairs = self._run("csi", feedback, subcarriers=tones)
-        pairs *= (10 ** (power_db[..., None].astype(np.float64) / 20)).astype(np.float32)
+        # Through float32, as the encoder made it, so that a trip through JSON changes nothing.
+        level_db = power_db[..., None].astype(np.float32).astype(np.float64)
+        pairs *= (10 ** (level_db / 20)).astype(np.float32)
         channel = to_layout(from_pairs(pairs), grid, layout)
         return channel[0] if feedback.single else channel
 
