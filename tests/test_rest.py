@@ -154,6 +154,7 @@ def test_bad_binary_pilots(ue, query, body, text):
         ({"embedding": ..., "payload": "0x12"}, 422, "hex digits"),
         ({"embedding": ..., "payload": []}, 422, "empty"),
         ({"power_db": [1, 2]}, 422, "2 values for 1"),
+        ({"power_db": [None]}, 422, "power_db.list.0"),
         ({"topk": 3}, 422, "unknown field 'topk'"),
     ],
 )

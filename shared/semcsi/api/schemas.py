@@ -30,6 +30,16 @@ Embedding = Annotated[
 ]
 
 
+Powers = Annotated[
+    Annotated[float, Tag("single")] | Annotated[Numbers, Tag("list")],
+    Discriminator(
+        _nesting,
+        custom_error_type="power",
+        custom_error_message="Input should be a number, or a list of numbers",
+    ),
+]
+
+
 class Schema(BaseModel):
     model_config = ConfigDict(
         extra="forbid", strict=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
@@ -81,7 +91,7 @@ class FeedbackBody(Schema):
 
     model_id: str
     layout: Layout | None = Field(default=None, description="Required for a precoder or CSI.")
-    power_db: float | Numbers | None = Field(default=None, description="Scales the CSI.")
+    power_db: Powers | None = Field(default=None, description="Scales the CSI.")
     embedding: Embedding | None = None
     payload: str | Annotated[list[str], Field(fail_fast=True)] | None = Field(
         default=None, description="Hex."
