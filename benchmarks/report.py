@@ -204,15 +204,18 @@ def commands():
 
 
 def overload():
-    counts = "{completed:,} of {sent:,} done, {refused:,} refused, {errors:,} errors, {wrong} wrong"
+    counts = "{completed:,} of {sent:,} done, {refused:,} refused, {errors:,} errors{kinds}, {wrong} wrong"
     rate = "{offered_rate:,.0f} reports/s: " + counts + "; p50 {p50_ms:.1f} ms, p99 {p99_ms:.1f} ms"
+    for result in (stress["sustained"], stress["soak"], stress["restart"]):
+        kinds = ", ".join(result["error_kinds"])
+        result["kinds"] = f" ({kinds})" if kinds else ""
     memory = stress["soak"]["ue_and_gnb_mb"]
     yield "Test", "Result"
     yield "Highest rate with 99% inside 2.46 ms", rate.format(**stress["sustained"])
-    yield "Twice that, up to 500 connections to each service", rate.format(**stress["soak"])
+    yield "Twice that, over 500 connections to each service", rate.format(**stress["soak"])
     yield (
         "Memory of UE and gNB in that run",
-        "; ".join(f"{a} and {b} MB {when}" for when, (a, b) in memory.items()),
+        "; ".join(f"{when}: {a} and {b} MB" for when, (a, b) in memory.items()),
     )
     yield "The gNB killed and restarted", rate.format(**stress["restart"])
     flood = "{served_per_s:,} served/s; slowest probe {slowest_probe_ms} ms; "

@@ -15,7 +15,16 @@ from semcsi_console.loadtest.command import holds, sweep_rates
 from semcsi_console.loadtest.run import Load, run_load
 from semcsi_console.loadtest.traffic import prepare_traffic
 
-COUNTS = ("offered_rate", "sent", "completed", "refused", "errors", "wrong", "generator_limited")
+COUNTS = (
+    "offered_rate",
+    "sent",
+    "completed",
+    "refused",
+    "errors",
+    "error_kinds",
+    "wrong",
+    "generator_limited",
+)
 SINGLE = "/v1/encode?shape=1,64,43"
 
 
@@ -34,7 +43,9 @@ def soak(traffic, rate, requests, servers):
             memory.append([round(harness.resident_mb(s.process.pid)) for s in servers])
 
     summary = run_load(traffic, load, watch)
-    return brief(summary) | {"ue_and_gnb_mb": {"a tenth in": memory[2], "at the end": memory[-1]}}
+    return brief(summary) | {
+        "ue_and_gnb_mb": {"after a quarter": memory[5], "half": memory[10], "all": memory[-1]}
+    }
 
 
 def restart(traffic, gnb, stack):
@@ -48,7 +59,7 @@ def restart(traffic, gnb, stack):
 
 
 def flood(ue, body):
-    """wrk keeps 500 connections busy, while a probe and a checked caller go on."""
+    """wrk keeps 500 connections busy, while probes connect and a checked caller goes on."""
     ask, statuses = partial(Caller(ue.port), SINGLE, body, BINARY), []
     expected = ask()
 
@@ -60,11 +71,11 @@ def flood(ue, body):
 
     served = []
     thread = threading.Thread(
-        target=lambda: served.append(wrk(ue.url + SINGLE, body, BINARY, 500, 5, refusals=True))
+        target=lambda: served.append(wrk(ue.url + SINGLE, body, BINARY, 500, 6, refusals=True))
     )
     thread.start()
-    time.sleep(0.5)
-    probes = times_ms(partial(Caller(ue.port), "/readyz"), 2)
+    time.sleep(1)
+    probes = times_ms(lambda: Caller(ue.port)("/readyz"), 2)
     times_ms(checked, 2)
     thread.join()
     checks = {name: statuses.count(name) for name in ("right", "refused", "wrong", "failed")}

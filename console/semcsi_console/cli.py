@@ -169,9 +169,7 @@ def decode(**settings: Any) -> None:
     "--deadline-ms", type=Number(0.001, 1e6), default=2.46, help="Z2′ of TS 38.214 §5.4 at 30 kHz."
 )
 @option("--sweep", is_flag=True, help="Find the highest rate at which 99% meet the deadline.")
-@option(
-    "--connections", type=click.IntRange(1, 10000), default=64, help="At most, to each service."
-)
+@option("--connections", type=click.IntRange(1, 10000), default=64, help="To each service.")
 @option("--wire", type=click.Choice(["binary", "json"]), default="binary", help="Of the pilots.")
 @options.bits
 @option("--snr", type=SNR, default=10.0, help="dB.")

@@ -62,7 +62,7 @@ class Connection(asyncio.Protocol):
 
 
 class Pool:
-    """Up to `size` connections to one service. A request waits when all are busy."""
+    """`size` connections to one service, used in turn. A request waits when all are busy."""
 
     def __init__(self, url: str, size: int) -> None:
         parts = urlsplit(url)
@@ -81,9 +81,9 @@ class Pool:
 
     async def ask(self, request: bytes) -> Answer:
         async with self._free:
-            while self._idle and self._idle[-1].transport.is_closing():
-                self._idle.pop()
-            connection = self._idle.pop() if self._idle else await self._connect()
+            while self._idle and self._idle[0].transport.is_closing():
+                self._idle.popleft()
+            connection = self._idle.popleft() if self._idle else await self._connect()
             try:
                 answer = await connection.send(request)
             except BaseException:

@@ -74,7 +74,7 @@ class Run:
     async def drive(self, watch: Callable[[float, Tally], None]) -> Summary:
         for pool in self.pools.values():
             with suppress(OSError):  # it will show as errors
-                await pool.warm(min(8, self.load.connections))
+                await pool.warm(self.load.connections)
         self.started, self._cpu_started = time.perf_counter(), time.thread_time()
         outstanding: set[asyncio.Task[None]] = set()
         for number, offset in enumerate(self.load.schedule()):

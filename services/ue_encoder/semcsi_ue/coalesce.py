@@ -33,6 +33,7 @@ def ignores_the_batch(encoder: Encoder) -> bool:
 @dataclass(slots=True)
 class Group:
     samples: list[Array] = field(default_factory=list)
+    closed: bool = False
     feedback: Feedback | None = None
 
 
@@ -45,16 +46,19 @@ class Coalescer:
 
     def add(self, pilots: Array, layout: str, bits: int | None) -> Callable[[], Feedback]:
         """Queue complex [antenna, pilot] or [1, antenna, pilot]. The first result that is asked
-        for encodes all that is queued by then.
+        for encodes its whole group.
         """
+        self._encoder.manifest.check_bits(bits)  # or callers could fill `_open` with keys
         key, encode = (layout, bits), self._encoder.encode
-        group = self._open.get(key) or self._open.setdefault(key, Group())
+        group = self._open.get(key)
+        if group is None or group.closed or len(group.samples) == SLICE:
+            group = self._open[key] = Group()
         index = len(group.samples)
         group.samples.append(pilots if pilots.ndim == 3 else pilots[None])
 
         def result() -> Feedback:
-            if self._open.get(key) is group:
-                del self._open[key]
+            if not group.closed:
+                group.closed = True
                 if len(group.samples) > 1:
                     with suppress(
                         InputError

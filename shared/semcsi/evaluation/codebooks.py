@@ -17,7 +17,7 @@ from semcsi.radio.types import Array, Complex
 OVERSAMPLING = 4
 AMPLITUDE_BITS, PHASE_BITS = 3, 4
 MAX_BEAMS, MAX_DELAYS = 12, 7
-ALIGNMENT_BEAMS, ALIGNMENT_ROUNDS = 4, 3
+ROTATIONS_TRIED, ALIGNMENT_BEAMS, ALIGNMENT_ROUNDS = 3, 4, 3
 
 
 def _bits_for(choices: int) -> int:
@@ -59,8 +59,12 @@ class ETypeII:
 
     def __call__(self, vectors: Complex, grid: Grid) -> Complex:
         """Compress subband eigenvectors [batch, antenna, subband]."""
-        basis = _best_beams(vectors, grid, self.beams)
-        return self.compress(vectors, basis)
+        # The beams that hold the most power are not always those that compress best.
+        bases = [_best_beams(vectors, grid, self.beams, place) for place in range(ROTATIONS_TRIED)]
+        fits = np.stack([self.compress(vectors, basis) for basis in bases])
+        best = np.argmax([sgcs(vectors, fit) for fit in fits], axis=0)
+        chosen: Complex = fits[best, np.arange(len(vectors))]
+        return chosen
 
     def compress(self, vectors: Complex, basis: Complex) -> Complex:
         """The same, with the beams [batch, L, antenna] chosen, strongest first."""
@@ -103,13 +107,13 @@ def _largest(values: Array, count: int) -> Array:
     return mask
 
 
-def _best_beams(vectors: Complex, grid: Grid, count: int) -> Complex:
-    """The `count` strongest beams of the best rotation, [batch, L, antenna]."""
+def _best_beams(vectors: Complex, grid: Grid, count: int, place: int = 0) -> Complex:
+    """The `count` strongest beams of the `place`-th best rotation, [batch, L, antenna]."""
     fine = _fine(grid)
     numbers = np.arange(fine.beams).reshape(grid.columns, OVERSAMPLING, grid.rows, OVERSAMPLING)
     rotations = numbers.transpose(1, 3, 0, 2).reshape(-1, grid.antennas)
     powers = beam_powers(vectors, fine)[:, rotations]
-    rotation = np.sort(powers)[..., -count:].sum(axis=2).argmax(axis=1)
+    rotation = np.sort(powers)[..., -count:].sum(axis=2).argsort()[:, -1 - place]
     order = np.argsort(-powers[np.arange(len(vectors)), rotation])[:, :count]
     beams: Complex = codebook(fine)[rotations[rotation[:, None], order]]
     return beams

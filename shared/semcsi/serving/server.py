@@ -27,6 +27,7 @@ KEEP_ALIVE_S = 600  # a simulator may compute for minutes between calls
 SHUTDOWN_S = 15
 STALL_S = 10
 BACKLOG = 2048
+ACCEPTS_PER_TURN = 32
 MAX_HEADER_BYTES = 2**16
 
 
@@ -96,14 +97,16 @@ LOGGING = {
 }
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> list[socket.socket]:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from error
     logging.getLogger("semcsi").info(f"Listening on http://{host}:{listener.getsockname()[1]}")
-    return listener
+    # libuv accepts one connection for each socket in a turn of the loop. Under load a turn is long,
+    # and a probe would wait for seconds behind a crowd of new callers.
+    return [listener, *(listener.dup() for _ in range(ACCEPTS_PER_TURN - 1))]
 
 
 def serve(
@@ -139,13 +142,13 @@ def serve(
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=SHUTDOWN_S,
     )
-    listener = _listen(host, port)
+    listeners = _listen(host, port)
     if workers == 1:
-        uvicorn.Server(config).run([listener])
+        uvicorn.Server(config).run(listeners)
         return
     with tempfile.TemporaryDirectory(prefix="semcsi-metrics-") as shared:
         os.environ[MULTIPROCESS_VARIABLE] = shared
-        Multiprocess(config, sockets=[listener]).run()
+        Multiprocess(config, sockets=listeners).run()
 
 
 def _settled(create: Callable[[], ASGIApp]) -> ASGIApp:
