@@ -204,7 +204,8 @@ def commands():
 
 
 def overload():
-    counts = "{completed:,} of {sent:,} done, {refused:,} refused, {errors:,} errors{kinds}, {wrong} wrong"
+    counts = "{completed:,} of {sent:,} done, {refused:,} refused, "
+    counts += "{errors:,} errors{kinds}, {wrong} wrong"
     rate = "{offered_rate:,.0f} reports/s: " + counts + "; p50 {p50_ms:.1f} ms, p99 {p99_ms:.1f} ms"
     for result in (stress["sustained"], stress["soak"], stress["restart"]):
         kinds = ", ".join(result["error_kinds"])
