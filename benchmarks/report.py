@@ -191,6 +191,13 @@ def serving():
     )
 
 
+def speed():
+    yield "Server", "UE requests/s", "Pilots to beam, p50"
+    for name in ("semcsi", "MLServer"):
+        rate, hops = peers["requests_per_s"][name], peers["two_hop_p50_ms"][name]
+        yield name, f"{rate:,.0f}", f"{hops:.2f} ms"
+
+
 def calls():
     yield "Median, ms", "1 sample", "128 samples"
     for name, times in interfaces["median_ms"].items():

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ from semcsi_console.cli import main
 
 ROOT = Path(__file__).parents[1]
 GRID = Grid()
-SEMCSI = [sys.executable, "-m", "semcsi_console"]
 BINARY = {"content-type": "application/octet-stream"}
 SIZES = [None, 16, 32, 64, 128]
 

@@ -233,6 +233,11 @@ def test_bad_training_options(paper, tmp_path):
     assert "damaged" in refused("train", "--users", 100, "--out", tmp_path)
 
 
+def test_the_block_split_is_left_out_where_there_are_no_blocks(tmp_path):
+    entries = run_json("reproduce", "--users", 30, "--epochs", 1, "--seeds", 1, "--out", tmp_path)
+    assert [entry["split"] for entry in entries] == ["random"] * 19
+
+
 def test_every_cell_of_the_table_runs_and_is_kept(tmp_path):
     folder = write_scenario(tmp_path / "town", stations=1, users=80)
     command = "reproduce", "--scenario", folder, "--epochs", 1, "--seeds", 2, "--out", tmp_path

@@ -57,6 +57,8 @@ def test_the_gnb_needs_the_model_id_and_the_layout(servers, encoder, pilots):
     feedback = encoder.encode(pilots[:1])
     sent, own = {"embedding": feedback.embedding}, {"model_id": feedback.model_id}
     assert infer(servers[1], "beam", sent, parameters=own).as_numpy("beam").shape == (1,)
+    with pytest.raises(InferenceServerException, match="power_db"):
+        infer(servers[1], "beam", sent | {"power_db": np.array([np.nan])}, parameters=own)
     for model, options, status in (
         ("beam", {}, "422"),
         ("beam", {"model_version": "1", "parameters": own}, "409"),

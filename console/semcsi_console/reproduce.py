@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from semcsi.data.atomic import write_bytes
+from semcsi.data.splits import natural_split
 from semcsi.evaluation.published import PUBLISHED_TOP1
 from semcsi.evaluation.scoring import PAPER_SNRS_DB
 from semcsi.radio.grid import Grid
@@ -29,8 +30,8 @@ def reproduce(
     source, grid, work = Source(**settings), Grid(), work or out / "cells"
     everything, wanted = plan((), source.seed, seeds), plan(cells, source.seed, seeds)
     channels = source.load(grid).subset(source.users, source.seed)
-    if not cells and channels.positions is None:
-        status.print(f"{channels.name} has no positions, so the run split by blocks is left out")
+    if not cells and natural_split(channels, source.seed).kind != "blocks":
+        status.print(f"{channels.name} cannot be split by blocks, so that run is left out")
         wanted = [cell for cell in wanted if cell.split != "blocks"]
     try:
         for cell in wanted:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from matplotlib.ticker import LogLocator
+
 from semcsi_console.loadtest.tally import Summary
 from semcsi_console.plots import COLOURS, panels, save
 
@@ -26,5 +28,7 @@ def draw(summary: Summary, path: Path) -> None:
     for panel in axes:
         panel.axhline(summary["deadline_ms"], color="black", linestyle=":", label="deadline")
         panel.set(yscale="log", ylabel="end to end, ms")
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         panel.yaxis.set_major_formatter("{x:g}")
+        panel.minorticks_off()
     save(figure, path, "Feedback latency, from the scheduled send")

@@ -80,8 +80,6 @@ class Decoder:
         grid, layout = self.manifest.grid, check_layout(feedback.layout)
         tones = select_subcarriers(grid, subcarriers).astype(np.float32)
         power_db = np.reshape(0.0 if feedback.power_db is None else feedback.power_db, (-1, 1, 1))
-        if not (np.abs(power_db) <= POWER_LIMIT_DB).all():
-            raise InputError(f"power_db must be a number within ±{POWER_LIMIT_DB}")
         pairs = self._run("csi", feedback, subcarriers=tones)
         # Through float32, as the encoder made it, so that a trip through JSON changes nothing.
         level_db = power_db[..., None].astype(np.float32).astype(np.float64)
@@ -98,6 +96,12 @@ class Decoder:
     def _run(self, role: str, feedback: Feedback, **extra: Array) -> Array:
         if feedback.model_id != self.manifest.model_id:
             raise self._mismatch(feedback.model_id)
+        power_db = feedback.power_db
+        furthest = (
+            np.abs(power_db).max() if isinstance(power_db, np.ndarray) else abs(power_db or 0)
+        )
+        if not furthest <= POWER_LIMIT_DB:
+            raise InputError(f"power_db must be a number within ±{POWER_LIMIT_DB}")
         message: Array
         if feedback.embedding is not None:
             bits, name, message = None, "embedding", self._embedding(feedback.embedding)

@@ -79,7 +79,7 @@ class Manifest(BaseModel):
         return "absolute" if feedback.payload is None else self.payload_timing
 
     def check_bits(self, bits: int | None) -> None:
-        if bits is not None and bits not in self.bits:
+        if bits is not None and (bits not in self.bits or isinstance(bits, float)):
             raise UnsupportedError(f"bits is {bits!r:.20}; this model offers {self.bits}")
 
     def check_task(self, task: Task) -> None:
