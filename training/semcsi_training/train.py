@@ -36,6 +36,7 @@ from semcsi_training.paths.model import PathModel
 CHECKPOINT_FILE = "checkpoint.pt"
 VALIDATION_USERS, TEST_USERS = 4000, 6000  # at most
 QUALITY_SNR_DB = 10.0
+EXAMPLES = 64  # samples on which each graph is checked against PyTorch
 FINE_TUNING_RATE = 1e-3
 
 
@@ -90,10 +91,9 @@ def train(job: Job, channels: Channels) -> Manifest:
     fixed = feed(training, 1)
     if not portable:
         model.prepare(fixed.labels[0])
-    example = next(
-        Feed([training], grid, grid.pilot_subcarriers).batches(np.random.default_rng(seed))
-    )
-    pilots = np.resize(example.noisy.numpy(), (64, *example.noisy.shape[1:]))
+    few = Feed([training.subset(EXAMPLES, seed)], grid, grid.pilot_subcarriers)
+    example = next(few.batches(np.random.default_rng(seed)))
+    pilots = np.resize(example.noisy.numpy(), (EXAMPLES, *example.noisy.shape[1:]))
 
     schedule = replace(model.schedule, seed=seed)
     if parent:

@@ -1,7 +1,7 @@
 """The gNB's REST routes."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from semcsi.serving.service import Service
 from semcsi_gnb.sizes import INLINE_SAMPLES, csi_is_long
 from semcsi_gnb.v2 import add_v2
 
+Body = TypeVar("Body", bound=schemas.FeedbackBody)
 LIMITS = Limits(MAX_GNB_BODY_BYTES, inline_bytes=2**16)
 
 
@@ -31,18 +32,12 @@ def create_app(
     example = Feedback(manifest.model_id, "3gpp", embedding=middle)
     _warm_up(decoder, example)
 
-    def feedback_of(body: schemas.FeedbackBody) -> Feedback:
-        feedback = body.feedback()
-        check_batch(len(feedback))
-        return feedback
-
     def beam(request: Request) -> Reply | Deferred:
         """Choose the beam
 
         Takes the UE's reply as it is. The beam is 16·p + q, the same direction in every layout.
         """
-        body = schemas.validate(schemas.BeamRequest, request.with_query(wire.loads(request.body)))
-        feedback = feedback_of(body)
+        body, feedback = _parse(schemas.BeamRequest, request)
 
         def finish() -> Reply:
             content = stamp | {"beam": decoder.beam(feedback)}
@@ -61,8 +56,7 @@ def create_app(
         Takes the UE's reply as it is. With `Accept: application/octet-stream` the answer is
         little-endian complex64 in C order, and `X-Shape` states its shape.
         """
-        body = schemas.validate(schemas.CsiRequest, request.with_query(wire.loads(request.body)))
-        feedback = feedback_of(body)
+        body, feedback = _parse(schemas.CsiRequest, request)
         about = stamp | {"layout": feedback.layout, "timing": manifest.timing(feedback)}
 
         def finish() -> Reply:
@@ -86,8 +80,7 @@ def create_app(
         The number of eigenmodes that hold 90% of the wideband spatial covariance, at most 4.
         A single-antenna UE still receives one layer.
         """
-        body = schemas.validate(schemas.FeedbackBody, request.with_query(wire.loads(request.body)))
-        feedback = feedback_of(body)
+        _, feedback = _parse(schemas.FeedbackBody, request)
         return json_reply(stamp | {"rank": decoder.rank(feedback)}, len(feedback))
 
     sent = wire.loads(wire.dumps(wire.feedback_json(example)))
@@ -107,6 +100,13 @@ def create_app(
     )
     add_v2(service, decoder, middle[None])
     return service
+
+
+def _parse(schema: type[Body], request: Request) -> tuple[Body, Feedback]:
+    body = schemas.validate(schema, request.with_query(wire.loads(request.body)))
+    feedback = body.feedback()
+    check_batch(len(feedback))
+    return body, feedback
 
 
 def _warm_up(decoder: Decoder, example: Feedback) -> None:

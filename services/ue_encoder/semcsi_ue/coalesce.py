@@ -60,9 +60,8 @@ class Coalescer:
             if not group.closed:
                 group.closed = True
                 if len(group.samples) > 1:
-                    with suppress(
-                        InputError
-                    ):  # then each is tried alone, and only the bad one fails
+                    # After an error each is tried alone, and only the bad one fails.
+                    with suppress(InputError):
                         group.feedback = encode(
                             np.concatenate(group.samples), layout=layout, bits=bits
                         )

@@ -21,11 +21,11 @@ from uvicorn.supervisors import Multiprocess
 
 from semcsi.errors import InputError
 from semcsi.serving.metrics import MULTIPROCESS_VARIABLE
-from semcsi.serving.pipeline import ARRIVED
+from semcsi.serving.pipeline import ARRIVED, Limits
 
 KEEP_ALIVE_S = 600  # a simulator may compute for minutes between calls
 SHUTDOWN_S = 15
-STALL_S = 10
+STALL_S = int(Limits.stall_s)
 BACKLOG = 2048
 ACCEPTS_PER_TURN = 32
 MAX_HEADER_BYTES = 2**16
