@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-LOWEST_TESTS ?= $(patsubst %,tests/test_%.py,client loadtest operation outputs package \
-	radio report_files rest rest_reports shapes standard v2)
+LOWEST_TESTS ?= $(addprefix tests/,api/test_client.py console/test_loadtest.py \
+	console/test_outputs.py data/test_report_files.py data/test_shapes.py manual/test_package.py \
+	radio/test_radio.py reports/standard serving/test_operation.py serving/test_rest.py \
+	serving/test_rest_reports.py serving/test_v2.py)
 
 .PHONY: demo test lint wheels lowest callers examples bench results
 
@@ -35,27 +37,27 @@ lowest: .venv/dev
 
 # KServe's and MLServer's own clients call the services. Needs curl and a JDK too.
 callers: .venv/dev .venv-kserve/ready .venv-mlserver/ready
-	CI=true $(BIN)/pytest -v tests/test_callers.py
+	CI=true $(BIN)/pytest -v tests/serving/test_callers.py
 
 # Needs curl, octave, g++ and libcurl's headers.
 examples: .venv/dev
-	CI=true $(BIN)/pytest -v tests/test_examples.py
+	CI=true $(BIN)/pytest -v tests/manual/test_examples.py
 
 # Needs Linux, wrk and two idle cores.
 bench: .venv/dev .venv-mlserver/ready .venv-mosec/ready .venv-triton/ready
-	$(BIN)/python benchmarks/peers.py
-	$(BIN)/python benchmarks/floors.py
-	$(BIN)/python benchmarks/interfaces.py
-	$(BIN)/python benchmarks/stress.py
-	$(BIN)/python benchmarks/shortcuts.py
-	$(BIN)/python benchmarks/report.py
+	$(BIN)/python -m benchmarks.speed.peers
+	$(BIN)/python -m benchmarks.speed.floors
+	$(BIN)/python -m benchmarks.speed.interfaces
+	$(BIN)/python -m benchmarks.speed.stress
+	$(BIN)/python -m benchmarks.speed.shortcuts
+	$(BIN)/python -m benchmarks.tables
 
 # SCENARIOS is a folder of DeepMIMO scenarios; see docs/results.md.
 results: .venv/dev
-	$(BIN)/python benchmarks/quality.py $(SCENARIOS)
-	$(BIN)/python benchmarks/reports.py $(SCENARIOS) ""
-	$(BIN)/python benchmarks/reports_timing.py
-	$(BIN)/python benchmarks/report.py
+	$(BIN)/python -m benchmarks.quality.bundles $(SCENARIOS)
+	$(BIN)/python -m benchmarks.quality.reports $(SCENARIOS) ""
+	$(BIN)/python -m benchmarks.speed.reports
+	$(BIN)/python -m benchmarks.tables
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -69,7 +71,7 @@ $(BIN)/python:
 	touch $@
 
 # Other projects' servers and clients, each in an environment of its own.
-.venv-%/ready: benchmarks/%-requirements.txt
+.venv-%/ready: benchmarks/speed/%-requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --upgrade pip
 	$(@D)/bin/python -m pip install --quiet --requirement $<

@@ -1,15 +1,26 @@
 """The command line. A command's code is imported only when it runs, which keeps `--help` quick."""
 
 import io
+import os
 import signal
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
-from semcsi_console.commands import dashboard, files, fit, loadtest, scoring, serving, training
+from semcsi.errors import SemcsiError
+from semcsi_console import commands
 
 ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # not every system has all of them
+EXTRAS = {
+    **dict.fromkeys(["torch", "onnx", "onnxscript", "deepmimo"], "train"),
+    **dict.fromkeys(["scipy", "h5py"], "matlab"),
+    "sionna": "sionna",
+    "matplotlib": "plot",
+}
+"""The extra that installs each optional package."""
 
 
 class Commands(click.Group):
@@ -17,7 +28,25 @@ class Commands(click.Group):
         # Redirected output on Windows is cp1252, which lacks symbols such as ≤.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        # The matrices are small, so BLAS threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return super().main(*arguments, **settings)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run a command, and turn what a user can mend into one line."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # as after `| head`; click ends quietly
+        except (SemcsiError, OSError) as error:
+            file, cause = getattr(error, "filename", None), getattr(error, "strerror", None)
+            message = f"{file}: {cause}" if file and cause else str(error)
+            raise click.ClickException(message) from error
+        except ModuleNotFoundError as error:
+            if (extra := EXTRAS.get((error.name or "").split(".")[0])) is None:
+                raise
+            remedy = f'in the semcsi checkout, run: pip install ".[{extra}]"'
+            raise click.ClickException(f"this needs {error.name}; {remedy}") from error
 
 
 def _unwind(number: int, frame: object) -> None:
@@ -39,6 +68,7 @@ def main() -> None:
             signal.signal(number, _unwind)
 
 
-for module in (dashboard, files, fit, loadtest, scoring, serving, training):
-    for command in module.COMMANDS:
-        main.add_command(command)
+for module in iter_modules(commands.__path__, f"{commands.__name__}."):
+    for member in vars(import_module(module.name)).values():
+        if isinstance(member, click.Command):
+            main.add_command(member)

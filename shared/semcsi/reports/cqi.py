@@ -41,7 +41,7 @@ THRESHOLDS_DB = (
     *(-7.6, -4.12, 0.13, 4.0, 5.85, 7.64, 9.57, 11.23),
     *(13.26, 15.62, 17.81, 19.37, 21.31, 23.99, 25.58),
 )
-"""The least effective SINR for CQI 1 to 15, from benchmarks/calibrate_cqi.py.
+"""The least effective SINR for CQI 1 to 15, from benchmarks/quality/calibrate_cqi.py.
 
 Of all blocks that are sent at one CQI, just under 10% are lost. Most of those are on links just
 above the threshold, since LDPC goes from failure to success in a small part of one CQI's range.

@@ -1,0 +1,50 @@
+"""The tables of the CQI's calibration and of the closed loop."""
+
+from itertools import groupby
+from operator import itemgetter
+
+from benchmarks.results import load
+from semcsi.reports.cqi import CQI_TABLE
+
+MODULATIONS = {2: "QPSK", 4: "16-QAM", 6: "64-QAM", 8: "256-QAM"}
+
+
+def cqi_thresholds():
+    yield "CQI", "Modulation", "Code rate × 1024", "Threshold, dB", "Midpoint, dB", "Spread, dB"
+    for row in load("cqi")["rows"]:
+        order, code_rate = CQI_TABLE[row["cqi"]]
+        measured = (f"{row[name]:.2f}" for name in ("threshold_db", "midpoint_db", "spread_db"))
+        yield row["cqi"], MODULATIONS[order], round(1024 * code_rate), *measured
+
+
+def link_by_snr():
+    for snr_db, rows in groupby(load("link")["rows"], itemgetter("snr_db")):
+        yield f"{snr_db:g} dB".replace("-", "−"), {row["scheme"]: row for row in rows}
+
+
+def link_throughput():
+    schemes = "Type I", "eType II", "paths", "ideal"
+    yield "SNR", "Type I", "eType II", "`paths`", "Ideal", "Bits: Type I, eType II, `paths`"
+    for snr, rows in link_by_snr():
+        cells = (
+            f"{rows[name]['throughput']:.2f} ({rows[name]['lost'] / rows[name]['blocks']:.1%})"
+            for name in schemes
+        )
+        yield snr, *cells, ", ".join(f"{rows[name]['bits']:.0f}" for name in schemes[:3])
+
+
+def link_lead():
+    snrs, rows = zip(*link_by_snr(), strict=True)
+    pairs = [(row["paths"], row["eType II"]) for row in rows]
+    leads = [ours["throughput"] / theirs["throughput"] - 1 for ours, theirs in pairs]
+    errors = [ours["lead_error"] / theirs["throughput"] for ours, theirs in pairs]
+    scheduled = [ours["scheduled"] / theirs["scheduled"] - 1 for ours, theirs in pairs]
+    leads.append(sum(leads) / len(snrs))
+    errors.append(sum(error**2 for error in errors) ** 0.5 / len(snrs))
+    scheduled.append(sum(scheduled) / len(snrs))
+    yield "`paths` against eType II", *snrs, "Mean"
+    yield "Throughput", *(f"{a:+.1%} ± {100 * b:.1f}" for a, b in zip(leads, errors, strict=True))
+    yield "Scheduled rate", *(f"{lead:+.1%}" for lead in scheduled)
+
+
+TABLES = [cqi_thresholds, link_throughput, link_lead]

@@ -1,0 +1,48 @@
+"""The tables and figure of the transformer, from what benchmarks.quality.neural measured."""
+
+from benchmarks.results import ROOT, load
+from semcsi_console import plots
+
+measured = load("neural")
+METHODS = "Transformer", "paths", "eType II"
+
+
+def neural_sgcs():
+    yield "Channels", *METHODS
+    for name, case in measured["cases"].items():
+        by_method = ([row for row in case["rows"] if row["method"] == m] for m in METHODS)
+        cells = (
+            ", ".join(f"{row['sgcs']['value']:.3f} ({row['bits']})" for row in rows)
+            for rows in by_method
+        )
+        yield name, *cells
+
+
+def neural_training():
+    yield "Bits", "Width × depth", "Users", "Minutes", "Steps × batch", "Training", "Validation"
+    for run in measured["training"]:
+        last = run["curve"][-1]
+        yield (
+            run["bits"],
+            f"{run['width']} × {run['depth']}",
+            f"{run['users']:,}",
+            f"{last['seconds'] / 60:.0f} on {'one core' if run['device'] == 'cpu' else 'a GPU'}",
+            f"{last['steps']:,} × {run['batch']}",
+            f"{last['training']:.3f}",
+            f"{last['validation']:.3f}",
+        )
+
+
+def learning_curves():
+    figure, (panel,) = plots.panels([""])
+    for index, run in enumerate(measured["training"]):
+        seen = [point["steps"] * run["batch"] / 1e6 for point in run["curve"]]
+        for part, line in (("training", ":"), ("validation", "-")):
+            values = [point[part] for point in run["curve"]]
+            panel.plot(seen, values, line, color=f"C{index}", label=f"{run['bits']} bits, {part}")
+    panel.set(xlabel="millions of samples seen", ylabel="SGCS of the first layer")
+    plots.save(figure, ROOT / "docs/images/transformer.png")
+
+
+TABLES = [neural_sgcs, neural_training]
+FIGURES = [learning_curves]

@@ -1,0 +1,58 @@
+"""What earlier releases wrote still opens, and what their manuals showed still runs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from semcsi.api.wire import feedback_json, read_feedback
+from semcsi.feedback.bundle import SHIPPED
+from support import plane_wave, run, run_json
+
+RELEASED = Path(__file__).parent
+
+
+def recorded(pattern):
+    paths = sorted(RELEASED.glob(f"*/{pattern}"))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(RELEASED)))
+
+
+@recorded("*.json")
+def test_feedback_decodes_as_it_did_with_no_model_named(path, tmp_path):
+    fields = feedback_json(read_feedback(path.read_bytes()))
+    np.testing.assert_equal(fields, json.loads(path.read_bytes()))
+    with np.load(path.with_name("decoded.npz")) as results:
+        then = {
+            task: results[f"{path.stem}/{task}"] for task in ("beam", "rank", "precoder", "csi")
+        }
+    for task in ("beam", "rank"):
+        assert run_json("decode", path, "--task", task)[task] == then[task].tolist()
+    run("decode", path, "--task", "precoder", "-o", tmp_path / "w.npy")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "w.npy"), then["precoder"], atol=1e-6, strict=True
+    )
+    run("decode", path, "--subcarriers", "all", "-o", tmp_path / "h.npy")
+    csi, size = np.load(tmp_path / "h.npy"), abs(then["csi"]).max(axis=(-2, -1), keepdims=True)
+    np.testing.assert_allclose(
+        csi[..., ::7, ::51] / size, then["csi"] / size, atol=1e-3, strict=True
+    )
+
+
+@recorded("snippets/*.txt")
+def test_the_python_in_the_manual_runs(path, urls, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = path.read_text("utf-8")
+    for port, url in zip((8001, 8002), urls, strict=True):
+        code = code.replace(f"127.0.0.1:{port}", url.removeprefix("http://"))
+    exec(compile(code, path, "exec"), {})
+
+
+def test_decode_finds_a_shipped_model_beside_a_users_folder_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("wave.npy", plane_wave(3, 13))
+    run("encode", "wave.npy", "-o", "feedback.json")
+    shutil.copytree(SHIPPED / "paper", "default")
+    assert run_json("decode", "feedback.json")["beam"] == 61
