@@ -9,8 +9,10 @@ from semcsi.errors import InputError
 from semcsi.radio.grid import Grid
 from semcsi.radio.types import Complex, Index
 
-Layout = Literal["3gpp", "deepmimo", "sionna"]
+Layout = Literal["3gpp", "deepmimo", "sionna", "quadriga"]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+# A name, or for each port in `3gpp` order its index in the caller's.
+PortOrder = Layout | tuple[int, ...]
 
 
 def check_layout(layout: str | None) -> Layout:
@@ -30,6 +32,8 @@ def port_places(columns: int, rows: int, polarisations: int, layout: Layout) -> 
         ports = ports.reshape(-1, rows, columns).swapaxes(1, 2).ravel()
     elif layout == "sionna":  # rows are counted from the top
         ports = ports.reshape(-1, rows)[:, ::-1].ravel()
+    elif layout == "quadriga":  # polarisations run fastest
+        ports = ports.reshape(-1, polarisations).T.ravel()
     ports.flags.writeable = False
     return ports
 
