@@ -3,11 +3,11 @@
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
 
 import numpy as np
-from numba.core import event
 
+from semcsi.radio import compiled
 from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
 from semcsi.reports.gnb import precoders
@@ -18,18 +18,6 @@ from semcsi.reports.ue import report
 CONFIG = ReportConfig(columns=2, rows=1, layout="3gpp", tones=8, subband=2, bits=64, rank=2)
 
 
-class NotCached(BaseException):
-    """Not an `Exception`, which would be reported as the scheme's own fault."""
-
-
-class StopCompiling(event.Listener):
-    def on_start(self, event: Any) -> None:
-        raise NotCached
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
 def warm_up_reports(schemes: Sequence[str]) -> tuple[Complex, Report]:
     """Load the user's `schemes`, each FILE.py:Class, and run the built-in ones.
 
@@ -38,13 +26,17 @@ def warm_up_reports(schemes: Sequence[str]) -> tuple[Complex, Report]:
     """
     for target in schemes:
         load_scheme(target)
+    compiled.on_miss = _compile_in_another_process
     try:
-        with event.install_listener("numba:compile", StopCompiling()):
-            return _run_built_in_schemes()
-    except NotCached:
-        # A process that has compiled holds 80 MB more for good, so another fills numba's cache.
-        subprocess.run([sys.executable, "-P", "-m", __name__], check=False)
         return _run_built_in_schemes()
+    finally:
+        compiled.on_miss = compiled.announce
+
+
+@cache
+def _compile_in_another_process() -> None:
+    """Fill numba's cache. A process that has compiled holds 80 MB more for good."""
+    subprocess.run([sys.executable, "-P", "-m", __name__], check=False)
 
 
 def _run_built_in_schemes() -> tuple[Complex, Report]:

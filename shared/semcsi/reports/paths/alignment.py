@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from semcsi.radio.compiled import kernel, record_type
 from semcsi.radio.types import Array
 from semcsi.reports.config import MAX_RANK
-from semcsi.reports.paths.compiled import kernel, record_type
 from semcsi.reports.paths.model import MAX_SIZE, Model
 from semcsi.reports.paths.waves import MODES, RESIDUAL, TARGET, ZERO, power
 

@@ -4,8 +4,8 @@ Each is drawn from a product of three learned rows, chosen by what the decoder a
 ring exceeds the path's lead, and no lead exceeds the last path's.
 """
 
+from semcsi.radio.compiled import kernel
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import kernel
 from semcsi.reports.paths.model import (
     BUDGET_CLASSES,
     CLASS_OF,

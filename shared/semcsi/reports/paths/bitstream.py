@@ -5,9 +5,9 @@ not sent: the step, the first path's delay, and each layer's first phase. Bits t
 another path come last, and each nudges a gain.
 """
 
+from semcsi.radio.compiled import kernel
 from semcsi.radio.types import Array
 from semcsi.reports.paths.amplitudes import code_rings
-from semcsi.reports.paths.compiled import kernel
 from semcsi.reports.paths.model import DELAY, MAX_PATHS, PHASES_PER_RING, TURN, Model
 from semcsi.reports.paths.places import code_place, count_cells
 from semcsi.reports.paths.rangecoder import (

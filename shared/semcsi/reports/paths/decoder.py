@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semcsi.radio.compiled import entry
 from semcsi.radio.subbands import orthonormal
 from semcsi.radio.types import Array, Complex, Real
 from semcsi.reports.paths.bitstream import code_paths
-from semcsi.reports.paths.compiled import entry
 from semcsi.reports.paths.model import AXES, MAX_PATHS, NUDGE, PATH, PHASES_PER_RING, Model
 from semcsi.reports.paths.rangecoder import code_uniform
 from semcsi.reports.paths.stream import Stream, load_payload, new_stream

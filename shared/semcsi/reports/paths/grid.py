@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semcsi.radio.compiled import kernel
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import kernel
 from semcsi.reports.paths.model import Path
 from semcsi.reports.paths.waves import BLOCK, RESIDUAL, ZERO
 

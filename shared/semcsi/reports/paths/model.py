@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semcsi.radio.compiled import record_type
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import record_type
 
 MAX_PATHS = 128
 MAX_SLOTS = 8  # a slot is one polarisation of one layer: layer · polarisations + polarisation

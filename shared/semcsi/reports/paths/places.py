@@ -6,8 +6,8 @@ runs over earlier paths j and learned kernels c. The three axes are coded in tur
 the weights w take in what it showed, by Bayes' rule.
 """
 
+from semcsi.radio.compiled import kernel
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import kernel
 from semcsi.reports.paths.model import (
     BINS_PER_BEAM,
     CLASS_OF,

@@ -7,8 +7,8 @@ slot; a gain that would not be worth its bits is zero.
 
 import math
 
+from semcsi.radio.compiled import inlined, kernel
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import inlined, kernel
 from semcsi.reports.paths.model import Model, Path
 from semcsi.reports.paths.waves import add_wave, correlate, make_wave, power, slopes
 

@@ -6,8 +6,8 @@ it makes up for some of their error.
 
 import math
 
+from semcsi.radio.compiled import inlined, kernel
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import inlined, kernel
 from semcsi.reports.paths.model import DELAY, NUDGE, PHASES_PER_RING, RINGS, Model, Path
 from semcsi.reports.paths.places import count_cells
 from semcsi.reports.paths.pursuit import measure, release, shift

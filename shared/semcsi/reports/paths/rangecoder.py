@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from semcsi.reports.paths.compiled import kernel
+from semcsi.radio.compiled import kernel
 
 PRECISION = 31  # of the range, and of any total of frequencies, so that products fit 63 bits
 MAX_BITS = 1024

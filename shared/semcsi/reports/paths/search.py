@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from semcsi.radio.compiled import entry, inlined, kernel, record_type
 from semcsi.radio.types import Array
 from semcsi.reports.config import MAX_RANK
 from semcsi.reports.paths.alignment import Turns, quality, start_fit, turn_target
 from semcsi.reports.paths.bitstream import code_paths
-from semcsi.reports.paths.compiled import entry, inlined, kernel, record_type
 from semcsi.reports.paths.grid import Grid, strongest_place
 from semcsi.reports.paths.model import MAX_PATHS, RINGS, Model
 from semcsi.reports.paths.pursuit import measure, refine, shift, take, triangulate

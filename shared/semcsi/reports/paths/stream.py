@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from semcsi.reports.paths.compiled import record_type
+from semcsi.radio.compiled import record_type
 from semcsi.reports.paths.model import KERNELS, MAX_PATHS, MAX_SLOTS
 from semcsi.reports.paths.rangecoder import CODER_FIELDS
 

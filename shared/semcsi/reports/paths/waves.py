@@ -8,8 +8,8 @@ samples in the order (subband, column, row), so that every loop here is one long
 
 import numpy as np
 
+from semcsi.radio.compiled import kernel
 from semcsi.radio.types import Array
-from semcsi.reports.paths.compiled import kernel
 from semcsi.reports.paths.model import Path
 
 BLOCK = 32  # signals are padded to a multiple of what one turn of a vector loop takes
