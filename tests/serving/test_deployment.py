@@ -13,7 +13,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from semcsi_console.commands.serving import serve
+from semcsi_console.commands.serve import serve
 from stand_ins import stand_in
 from support import ROOT
 

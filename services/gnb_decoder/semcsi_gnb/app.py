@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from semcsi.api.limits import MAX_GNB_BODY_BYTES
-from semcsi.feedback.bundle import Model
+from semcsi.feedback.bundle import BundleSource
 from semcsi.feedback.decoder import Decoder
 from semcsi.serving import oip, rest
 from semcsi.serving.pipeline import Limits
@@ -15,7 +15,7 @@ LIMITS = Limits(MAX_GNB_BODY_BYTES, inline_bytes=2**16, large_bytes=64 * 2**20)
 
 
 def create_app(
-    model: Model = "default",
+    model: BundleSource = "default",
     api_key: str | None = None,
     limits: Limits = LIMITS,
     schemes: Sequence[str] = (),
@@ -35,13 +35,13 @@ def create_app(
     weights = {"precoder": ("FP32", [-1, antennas, 2])}
     by_subband = {"precoder": ("FP32", [-1, antennas, -1, 2])}
     models = [
-        oip.Model("beam", beam, feedback, {"beam": counts} | candidates, {"subbands": False}),
-        oip.Model("precoder", beam, feedback, weights, {"precoder": True, "subbands": False}),
-        oip.Model("subband_precoder", beam, feedback, by_subband, {"subbands": True}),
-        oip.Model("csi", csi, feedback, {"csi": ("FP32", [-1, antennas, -1, 2])}),
-        oip.Model("precoders", precoders, payload, {"precoders": ("FP32", [-1, -1, -1, -1, 2])}),
+        oip.V2Model("beam", beam, feedback, {"beam": counts} | candidates, {"subbands": False}),
+        oip.V2Model("precoder", beam, feedback, weights, {"precoder": True, "subbands": False}),
+        oip.V2Model("subband_precoder", beam, feedback, by_subband, {"subbands": True}),
+        oip.V2Model("csi", csi, feedback, {"csi": ("FP32", [-1, antennas, -1, 2])}),
+        oip.V2Model("precoders", precoders, payload, {"precoders": ("FP32", [-1, -1, -1, -1, 2])}),
     ]
     if "rank" in manifest.tasks:
-        models.append(oip.Model("rank", rank, feedback, {"rank": counts}))
+        models.append(oip.V2Model("rank", rank, feedback, {"rank": counts}))
     oip.add_models(service, models)
     return service

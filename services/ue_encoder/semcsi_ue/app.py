@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from semcsi.api.limits import MAX_UE_BODY_BYTES
-from semcsi.feedback.bundle import Model
+from semcsi.feedback.bundle import BundleSource
 from semcsi.feedback.encoder import Encoder
 from semcsi.serving import oip, rest
 from semcsi.serving.pipeline import Limits
@@ -16,7 +16,7 @@ LIMITS = Limits(MAX_UE_BODY_BYTES, inline_bytes=2**18, large_bytes=36 * 2**20)
 
 
 def create_app(
-    model: Model = "default",
+    model: BundleSource = "default",
     api_key: str | None = None,
     limits: Limits = LIMITS,
     schemes: Sequence[str] = (),
@@ -31,13 +31,13 @@ def create_app(
     reals, counts, strings = ("FP32", [-1]), ("INT64", [-1]), ("BYTES", [-1])
     embedding = "FP32", [-1, len(manifest.embedding_range)]
     models = [
-        oip.Model(
+        oip.V2Model(
             "encoder",
             encode,
             inputs={"pilots": ("FP32", [-1, grid.antennas, grid.pilots, 2])},
             outputs={"embedding": embedding, "power_db": reals, "payload": strings},
         ),
-        oip.Model(
+        oip.V2Model(
             "report",
             report,
             inputs={"channel": ("FP32", [-1, -1, -1, -1, 2]), "noise_power": reals},

@@ -12,10 +12,11 @@ import orjson
 from semcsi.api.parsing import MAX_AXES
 from semcsi.api.parsing import loads as loads
 from semcsi.api.schemas import FeedbackBody, validate
-from semcsi.errors import ShapeError
+from semcsi.errors import InputError, ShapeError
 from semcsi.feedback.message import Feedback
 from semcsi.radio.shapes import ByteOrder
 from semcsi.radio.types import Array, Complex
+from semcsi.reports.message import Report
 
 BINARY = "application/octet-stream"
 JSON = "application/json"
@@ -70,6 +71,18 @@ def feedback_json(feedback: Feedback) -> dict[str, Any]:
     if feedback.site_specific:
         content["site_specific"] = True
     return content
+
+
+def is_report(fields: dict[str, Any]) -> bool:
+    """Whether a message's fields are a report's, and not those of a bundle's feedback."""
+    return "config" in fields or "format" in fields
+
+
+def read_message(content: bytes) -> Feedback | Report:
+    """The UE's reply of either kind, or a file that holds one."""
+    if not isinstance(fields := loads(content), dict):
+        raise InputError("the JSON must be an object, as the UE's reply is")
+    return (Report if is_report(fields) else Feedback).from_json(fields)
 
 
 def read_feedback(content: bytes) -> Feedback:

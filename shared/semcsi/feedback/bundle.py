@@ -42,7 +42,7 @@ class Bundle:
         self.formats = {n: PayloadFormat(fields) for n, fields in manifest.payload_fields.items()}
 
     @classmethod
-    def open(cls, model: "Model") -> "Bundle":
+    def open(cls, model: "BundleSource") -> "Bundle":
         """Open a shipped bundle by name, or a folder."""
         if isinstance(model, Bundle):
             return model
@@ -82,7 +82,9 @@ class Bundle:
         return self._graphs[name]
 
 
-Model = str | Path | Bundle
+BundleSource = str | Path | Bundle
+"""A shipped bundle's name, a folder, or a bundle that is open."""
+Model = BundleSource
 
 
 def seal(manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:

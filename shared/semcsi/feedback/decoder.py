@@ -6,13 +6,14 @@ import numpy as np
 
 from semcsi.errors import InputError, ModelMismatchError
 from semcsi.feedback.analog import EmbeddingRange
-from semcsi.feedback.bundle import Bundle, Model, shipped_name
+from semcsi.feedback.bundle import Bundle, BundleSource, shipped_name
 from semcsi.feedback.encoder import SLICE
 from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
 from semcsi.radio.codebook import codebook
 from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
-from semcsi.radio.layout import check_layout, to_layout
+from semcsi.radio.layout import check_layout
+from semcsi.radio.panel import Panel
 from semcsi.radio.subbands import eigenmodes
 from semcsi.radio.types import Array, Complex, Index, Real, from_pairs
 
@@ -53,9 +54,10 @@ class Decoder:
         model: `default`, `paper`, or a bundle's folder.
     """
 
-    def __init__(self, model: Model = "default") -> None:
+    def __init__(self, model: BundleSource = "default") -> None:
         self._bundle = Bundle.open(model)
         self.manifest = self._bundle.manifest
+        self._panel = Panel.of(self.manifest.grid)
         self._range = EmbeddingRange(self.manifest.embedding_range, self.manifest.periods())
         self._bundle.graph(graph_file("beam", None))
 
@@ -91,7 +93,7 @@ class Decoder:
             weights = eigenmodes(channel[:, None], PILOTS_PER_SUBBAND, 1)[0][..., 0].swapaxes(1, 2)
         else:
             weights = codebook(grid)[self._run("beam", feedback)].conj()
-        weights = np.ascontiguousarray(to_layout(weights, grid, layout))
+        weights = np.ascontiguousarray(self._panel.to_layout(weights, layout, 1))
         return weights[0] if feedback.single else weights
 
     def csi(self, feedback: Feedback, *, subcarriers: str = "pilots") -> Complex:
@@ -107,7 +109,7 @@ class Decoder:
         # Through float32, as the encoder made it, so that a trip through JSON changes nothing.
         level_db = power_db[..., None].astype(np.float32).astype(np.float64)
         pairs *= (10 ** (level_db / 20)).astype(np.float32)
-        channel = to_layout(from_pairs(pairs), grid, layout)
+        channel = self._panel.to_layout(from_pairs(pairs), layout, 1)
         return channel[0] if feedback.single else channel
 
     def rank(self, feedback: Feedback) -> int | Index:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from semcsi.errors import InputError
-from semcsi.feedback.bundle import Bundle, Model
+from semcsi.feedback.bundle import Bundle, BundleSource
 from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
-from semcsi.radio.layout import from_layout
+from semcsi.radio.panel import Panel
 from semcsi.radio.shapes import as_array, check_samples, find_axes
 from semcsi.radio.types import Complex, as_pairs
 
@@ -23,9 +23,10 @@ class Encoder:
         model: `default`, `paper`, or a bundle's folder.
     """
 
-    def __init__(self, model: Model = "default") -> None:
+    def __init__(self, model: BundleSource = "default") -> None:
         self._bundle = Bundle.open(model)
         self.manifest = self._bundle.manifest
+        self._panel = Panel.of(self.manifest.grid)
         self._bundle.graph(graph_file("encoder", None))
 
     def encode(
@@ -51,7 +52,7 @@ class Encoder:
         array = as_array(pilots)
         found = find_axes(array.shape, array.dtype, grid, axes)
         layout = found.layout(layout)
-        samples = from_layout(found.pilots(array, grid), grid, layout)
+        samples = self._panel.from_layout(found.pilots(array, grid), layout, 1)
         graph, pairs = self._bundle.graph(graph_file("encoder", bits)), as_pairs(samples)
         if len(pairs) <= SLICE:
             message, power_db = graph({"pilots": pairs})

@@ -1,21 +1,37 @@
-"""What travels from the UE to the gNB."""
+"""A bundle's feedback as it travels from the UE to the gNB."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from types import UnionType
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from semcsi.errors import InputError, ModelMismatchError, ShapeError
-from semcsi.radio.types import Real
+from semcsi.errors import InputError, ShapeError
+from semcsi.messages import Message
+from semcsi.radio.types import Array, Real
 
 # float32 amplitudes lose digits, or overflow, not far outside this.
 POWER_LIMIT_DB = 700
 
 
 @dataclass(slots=True, eq=False)
-class Feedback:
+class Feedback(Message):
     """One sample's feedback, or a batch's. It has an embedding or a payload, never both."""
+
+    NOUN = "feedback"
+    JSON_TYPES: ClassVar[dict[str, type | UnionType]] = {
+        "model_id": str,
+        "layout": str,
+        "power_db": int | float | list,
+        "embedding": list,
+        "payload": str | list,
+        "bits": int,
+        "site_specific": bool,
+    }
+    REQUIRED = MAKER = ("model_id",)
+    PER_SAMPLE = "power_db", "embedding", "payload"
 
     model_id: str
     layout: str | None = None
@@ -58,76 +74,48 @@ class Feedback:
             return 1
         return len(self.payload or ()) if self.embedding is None else len(self.embedding)
 
-    def __getitem__(self, index: int | slice) -> "Feedback":
-        """One sample of a batch, or some."""
-        if self.single:
-            raise TypeError("single feedback has no batch axis")
-        parts: Any = self.power_db, self.embedding, self.payload
-        power_db, embedding, payload = parts
-        if power_db is not None:
-            power_db = np.asarray(power_db).reshape(-1)[index]
-        return Feedback(
-            self.model_id,
-            self.layout,
-            float(power_db) if isinstance(power_db, np.floating) else power_db,
-            None if embedding is None else embedding[index],
-            None if payload is None else payload[index],
-            self.bits,
-            self.site_specific,
-        )
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the batch; empty for one sample."""
+        return () if self.single else (len(self),)
 
-    def split(self, size: int) -> Iterator["Feedback"]:
-        """Batches of at most `size` samples."""
-        for start in range(0, len(self), size):
-            yield self if len(self) <= size else self[start : start + size]
+    def reshape(self, shape: tuple[int, ...]) -> Self:
+        if len(shape) > 1:
+            raise ShapeError(f"feedback has at most one batch axis, not {list(shape)}")
+        return Message.reshape(self, shape)
 
-    @staticmethod
-    def join(parts: Sequence["Feedback"]) -> "Feedback":
-        """Batches from one encoder as one."""
-        if not parts:
-            raise InputError("there is no feedback to join")
-        if len(parts) == 1:
-            return parts[0]
-        first = parts[0]
-        expected = first._kind()
-        for index, part in enumerate(parts):
-            if part.single:
-                raise ShapeError(
-                    f"part {index} is a single result, and only batches can be joined; "
-                    "encode each sample as a batch of one, such as pilots[None]"
-                )
-            for name, value in part._kind().items():
-                if value != expected[name]:
-                    raise (ModelMismatchError if name == "model_id" else InputError)(
-                        f"cannot join feedback with different {name}: part 0 has "
-                        f"{expected[name]} and part {index} has {value}; decode them apart, or "
-                        "encode them again in the same way"
-                    )
-        joined: dict[str, Any] = {
-            name: np.concatenate([np.atleast_1d(getattr(part, name)) for part in parts])
-            for name in ("power_db", "embedding")
-            if getattr(first, name) is not None
-        }
-        if first.payload is not None:
-            joined["payload"] = [text for part in parts for text in part.payload or ()]
-        return replace(first, **joined)
+    def _array(self, name: str) -> Array:
+        values = np.asarray(getattr(self, name), object if name == "payload" else None)
+        return values if name == "embedding" else values.reshape(self.shape)
 
     def _kind(self) -> dict[str, object]:
-        """What a batch states once for all of its samples."""
+        content = "a payload" if self.embedding is None else f"{self.embedding.shape[-1]} floats"
         return {
             "model_id": self.model_id,
             "layout": self.layout,
             "bits": self.bits,
-            "content": "a payload"
-            if self.embedding is None
-            else f"{self.embedding.shape[-1]} floats",
-            "power_db": "none" if self.power_db is None else "one",
+            "content": content,
             "site_specific": self.site_specific,
         }
 
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        payload = fields.get("payload")
+        if isinstance(payload, list) and not all(isinstance(text, str) for text in payload):
+            raise InputError("payload must be hex text, or a list of such texts")
+        # In float32, as the encoder made them. The decoder refuses what overflows.
+        with np.errstate(over="ignore"):
+            arrays = {
+                name: _rectangular(fields[name], name).astype(np.float32)
+                for name in ("embedding", "power_db")
+                if isinstance(fields.get(name), list)
+            }
+        return cls(**fields | arrays)
+
 
 def _rectangular(values: Sequence[Any], name: str) -> Real:
-    try:
-        return np.array(values, float)
-    except (ValueError, TypeError):
-        raise ShapeError(f"{name} is ragged, or holds more than numbers") from None
+    with suppress(ValueError):
+        array = np.array(values)
+        if array.dtype.kind in "fiu":
+            return array.astype(float, copy=False)
+    raise ShapeError(f"{name} is ragged, or holds more than numbers")

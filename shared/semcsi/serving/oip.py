@@ -19,7 +19,7 @@ Specs = dict[str, tuple[str, list[int]]]
 
 
 @dataclass(frozen=True)
-class Model:
+class V2Model:
     """Which of an operation's fields are tensors. All others travel as `parameters`.
 
     A tensor has a datatype and a shape, in which −1 is any length and the batch comes first.
@@ -33,7 +33,7 @@ class Model:
     """Fields of the request that this model implies."""
 
 
-def add_models(service: Service, models: list[Model]) -> None:
+def add_models(service: Service, models: list[V2Model]) -> None:
     @service.get("/v2", tags=["v2"])
     async def server_metadata() -> Fields:
         extensions = ["binary_tensor_data", "model_configuration", "parameters"]
@@ -59,7 +59,7 @@ def add_models(service: Service, models: list[Model]) -> None:
             )
 
 
-def _metadata_routes(model: Model, own: str) -> APIRouter:
+def _metadata_routes(model: V2Model, own: str) -> APIRouter:
     common = {"name": model.name, "platform": "onnxruntime_onnx"}
 
     async def metadata() -> Fields:
@@ -98,11 +98,11 @@ def _metadata_routes(model: Model, own: str) -> APIRouter:
     return router
 
 
-def _reader(model: Model, own: str, head: Head) -> Reader:
+def _reader(model: V2Model, own: str, head: Head) -> Reader:
     return partial(_read, model, own, head)
 
 
-def _read(model: Model, own: str, head: Head, body: bytes) -> tuple[Job, Writer]:
+def _read(model: V2Model, own: str, head: Head, body: bytes) -> tuple[Job, Writer]:
     call, inputs = read_call(head, body)
     fields = {k: v for k, v in (call.parameters or {}).items() if k not in IGNORED}
     for name, value in model.preset.items():
@@ -147,7 +147,7 @@ def _read(model: Model, own: str, head: Head, body: bytes) -> tuple[Job, Writer]
     return model.operation.job(fields), write
 
 
-def _field(model: Model, name: str, datatype: str, values: Array) -> object:
+def _field(model: V2Model, name: str, datatype: str, values: Array) -> object:
     """An input as REST would have it."""
     kind, shape = model.inputs[name]
     if datatype.replace("FP64", "FP32") != kind:
@@ -176,7 +176,7 @@ def _parameters(fields: Fields, tensors: Specs) -> Fields:
     return plain | dict(fields.get("config", {}))
 
 
-def _example(model: Model) -> Fields:
+def _example(model: V2Model) -> Fields:
     fields, inputs = model.operation.example, []
     for name, (kind, shape) in model.inputs.items():
         if name in fields:

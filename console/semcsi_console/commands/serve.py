@@ -1,16 +1,17 @@
-"""Running the services."""
+"""`semcsi serve`."""
 
-from typing import Any
+from functools import partial
 
 import click
 
 from semcsi_console import options
-from semcsi_console.commands.run import run
 from semcsi_console.options import COUNT, PORT, option
+
+PORTS = {"ue": 8001, "gnb": 8002}
 
 
 @click.command()
-@click.argument("role", type=click.Choice(["ue", "gnb"]))
+@click.argument("role", type=click.Choice(list(PORTS)))
 @options.model
 @option(
     "--scheme",
@@ -30,9 +31,30 @@ from semcsi_console.options import COUNT, PORT, option
     metavar="SECONDS",
     help="Close older connections after a reply, so that a load balancer can move them.",
 )
-def serve(**settings: Any) -> None:
+def serve(
+    role: str,
+    model: str,
+    host: str,
+    port: int | None,
+    workers: int,
+    api_key: str | None,
+    access_log: bool,
+    schemes: tuple[str, ...],
+    connection_age: int | None,
+) -> None:
     """Run the UE's or the gNB's service."""
-    run("serve:serve", settings)
+    from semcsi.serving import server
 
+    if role == "ue":
+        from semcsi_ue.app import create_app
+    else:
+        from semcsi_gnb.app import create_app
 
-COMMANDS = [serve]
+    server.serve(
+        partial(create_app, model, api_key, schemes=schemes),
+        host,
+        PORTS[role] if port is None else port,
+        workers=workers,
+        access_log=access_log,
+        connection_age=connection_age,
+    )
