@@ -1,18 +1,28 @@
 """Where the file commands write, and in which format."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sized
 from itertools import chain
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
+from rich.progress import Progress
 
-from semcsi.data.atomic import is_stream, replacing
+from semcsi.api import wire
+from semcsi.data.atomic import is_stream, replacing, write_bytes
 from semcsi.data.formats import SUFFIXES
-from semcsi.errors import InputError, TooLargeError
+from semcsi.errors import InputError
+from semcsi.messages import Message, each_part, stack
 from semcsi.radio.types import Complex
+from semcsi_console.tables import status
 
+Part = TypeVar("Part", bound=Sized)
+AnyMessage = TypeVar("AnyMessage", bound=Message)
 ARRAY_SUFFIXES = (".npy", ".mat")
-MAX_MAT_BYTES = 2**28  # scipy writes these from memory
+# SciPy and every MATLAB read version 7, but it is written from memory. Larger files are 7.3.
+MAT_V7_BYTES = 2**28
+DECODED_AT_ONCE = 128
 
 
 def check_output(file: Path, output: Path) -> None:
@@ -37,21 +47,51 @@ def choose_suffix(output: Path | None, what: str, suffixes: tuple[str, ...]) -> 
     raise InputError(f"the {what} goes to a {' or '.join(suffixes)} file; name one with -o")
 
 
-def write_array(path: Path, name: str, parts: Iterator[Complex], batch: tuple[int, ...]) -> None:
-    """Write complex64 `parts`, [sample, ...] each, as one array with the axes `batch` in front."""
+def counted(parts: Iterable[Part], title: str, samples: int) -> Iterator[Part]:
+    """The parts of a batch, with a progress bar on a terminal."""
+    with Progress(console=status, transient=True, disable=not status.is_terminal) as bar:
+        task = bar.add_task(title, total=samples)
+        for part in parts:
+            yield part
+            bar.advance(task, len(part))
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_bytes(path, wire.dumps(content) + b"\n")
+
+
+def write_decoded(
+    path: Path, name: str, message: AnyMessage, decode: Callable[[AnyMessage], Complex]
+) -> None:
+    """Decode a message a few samples at a time, to one array with its batch axes in front."""
+    parts = counted(message.split(DECODED_AT_ONCE), "Decoding", len(message))
+    write_array(path, name, each_part(parts, decode), message.shape)
+
+
+def write_array(
+    path: Path,
+    name: str,
+    parts: Iterator[Complex],
+    batch: tuple[int, ...],
+    v7_bytes: int = MAT_V7_BYTES,
+) -> None:
+    """Write `parts`, [sample, ...] each, as one complex64 array with the axes `batch` in front."""
     is_npy = choose_suffix(path, name, ARRAY_SUFFIXES) == ".npy"
-    with replacing(path) as scratch, scratch.open("wb") as stream:
+    with replacing(path) as scratch:
         first = next(parts)
         shape = (*batch, *first.shape[1:])
+        narrow = (np.ascontiguousarray(part, "<c8") for part in chain([first], parts))
         if is_npy:
-            header = {"descr": "<c8", "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(stream, header)  # type: ignore[no-untyped-call]
-            for part in chain([first], parts):
-                stream.write(np.ascontiguousarray(part, "<c8").data)
-            return
-        import scipy.io
+            with scratch.open("wb") as stream:
+                header = {"descr": "<c8", "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(stream, header)  # type: ignore[no-untyped-call]
+                stream.writelines(part.data for part in narrow)
+        elif 8 * math.prod(shape) > v7_bytes:
+            from semcsi.data.matlab import write_v73
 
-        if 8 * np.prod(shape) > MAX_MAT_BYTES:
-            raise TooLargeError(f"a .mat file takes {MAX_MAT_BYTES >> 20} MiB at most; write .npy")
-        whole = np.concatenate([first, *parts]).reshape(shape)
-        scipy.io.savemat(stream, {name: whole}, oned_as="column")
+            write_v73(scratch, name, narrow, batch)
+        else:
+            import scipy.io
+
+            with scratch.open("wb") as stream:
+                scipy.io.savemat(stream, {name: stack(narrow, batch)}, oned_as="column")

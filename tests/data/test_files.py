@@ -239,6 +239,7 @@ def test_a_failure_leaves_the_old_output(tmp_path, monkeypatch, pilots):
     assert "not object" in refused("encode", source)
     assert "give its --shape" in refused("encode", output)
     assert "has 3 bytes" in refused("encode", output, "--shape", "64,43")
-    output.write_bytes(b"{}")
+    np.save(source, pilots)
+    run("encode", source, "-o", output)
     assert ".npy or .mat" in refused("decode", output, "--task", "csi")
     assert "No such file" in refused("decode", tmp_path / "missing.json")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from sionna.phy.channel import cir_to_ofdm_channel
-from sionna.phy.channel.tr38901 import PanelArray
+from sionna.phy.channel.tr38901 import CDL, PanelArray
 
 from semcsi.data import tr38901
 from semcsi.data.mimo import Band, MimoChannels
@@ -43,11 +43,12 @@ def test_a_line_of_sight_leaves_in_the_direction_of_its_table():
 
 def test_a_stacked_port_is_the_tilted_sum_of_its_elements():
     def draw(array):
-        ue = tr38901._ue_array(2, 4e9, "cpu")
+        ue = tr38901.ue_array(2, 4e9, "cpu")
         tr38901.sionna.phy.config.seed = 1
-        return tr38901._Model("cdl-c", array, ue, 4e9, 1e-7, "cpu").draw(2, [0.0])[0]
+        gains, _ = CDL("C", 1e-7, 4e9, ue, array, "downlink")(2, 1, 1.0)
+        return gains[:, 0, None, :, 0, :, :, 0].numpy()
 
-    ports = draw(tr38901._gnb_array(Panel(2, 2, 2), 4e9, 4, "cpu"))
+    ports = draw(tr38901.gnb_array(Panel(2, 2, 2), 4e9, 4, "cpu"))
     elements = draw(PanelArray(8, 2, "dual", "cross", "38.901", 4e9, element_vertical_spacing=0.8))
     heights = 0.8 * (1.5 - np.arange(4))  # Sionna counts rows from the top
     tilt = np.exp(-2j * np.pi * heights * np.cos(np.radians(96))) / 2
@@ -69,12 +70,8 @@ def test_a_band_has_sionnas_frequency_response():
 @pytest.mark.parametrize("model", ["umi", "cdl-a"])
 def test_uneven_sample_times_lie_on_sionnas_even_ones(model):
     def draw(times):
-        gnb, ue = (
-            tr38901._gnb_array(Panel(2, 1, 2), 4e9, 1, "cpu"),
-            tr38901._ue_array(1, 4e9, "cpu"),
-        )
-        tr38901.sionna.phy.config.seed = 2
-        return tr38901._Model(model, gnb, ue, 4e9, 1e-7, "cpu", 60).draw(3, times)[0]
+        setup = Setup(model=model, panel=Panel(2, 1, 2), receivers=1, speed_kmh=60, times_s=times)
+        return next(draw_taps(setup, 2))[0]
 
     even, uneven = draw(np.arange(8) / 1e3), draw([0, 2e-3, 7e-3])
     assert np.allclose(uneven, even[:, [0, 2, 7]], atol=1e-3)
@@ -109,8 +106,17 @@ def test_arrays_at_any_scale_and_bad_ones():
     h, panel = load_uma_sample().first(70).array(), Panel(8, 2, 2)
     tiny = 1e-30 * panel.to_layout(h, "deepmimo", 2)
     assert np.allclose(MimoChannels.of(tiny, panel, "deepmimo").array(), h, atol=1e-4)
-    h[66] = 0
-    with pytest.raises(InputError, match="sample 66 of array is all zero"):
+    h[[3, 66]], h[..., :8] = 0, 0
+    found = MimoChannels.of(h, (8, 2, 2), "3gpp")
+    assert found.ids.tolist() == [user for user in range(70) if user not in (3, 66)]
+    assert found.description == "array (users without paths 2)"
+    measured = h[found.ids, ..., 8:]
+    measured /= np.sqrt((abs(measured) ** 2).mean(axis=(1, 2, 3), keepdims=True))
+    assert np.allclose(found.array()[..., 8:], measured, atol=1e-4)
+    h[67, 0, 0, 9] = np.nan
+    with pytest.raises(InputError, match="sample 67 of array has values that are not finite"):
         MimoChannels.of(h, panel, "3gpp").array()
+    with pytest.raises(InputError, match=r"must be \(columns, rows, polarisations\)"):
+        MimoChannels.of(h, (16, 2), "3gpp")
     with pytest.raises(InputError, match="with 16 ports"):
         MimoChannels.of(h, Panel(8, 1, 2), "3gpp")

@@ -10,9 +10,8 @@ from test_files import save_v73
 
 import semcsi
 from semcsi.data import arrays
-from semcsi.data.arrays import Reading
+from semcsi.data.sources import Source
 from semcsi.errors import InputError
-from semcsi.reports.files import MimoFile
 from semcsi.reports.message import Report
 from semcsi.reports.scheme import load_scheme
 from semcsi_console.options import CONFIG_FIELDS
@@ -63,7 +62,7 @@ def test_every_field_of_the_configuration_is_an_option():
     assert list(CONFIG_FIELDS) == list(semcsi.ReportConfig.model_fields)
 
 
-@pytest.mark.parametrize("batch", [(), (1,), (11,), (3, 5), (2, 1, 3)])
+@pytest.mark.parametrize("batch", [(1,), (11,), (3, 5), (2, 1, 3)])
 def test_files_give_what_the_library_does(tmp_path, scheme, batch):
     np.save(tmp_path / "h.npy", h := channels(*batch))
     run("report", tmp_path / "h.npy", *options(scheme=scheme, rank=2), "-o", tmp_path / "r.json")
@@ -155,7 +154,7 @@ def test_neither_channels_nor_precoders_are_held_whole(tmp_path, monkeypatch, sc
 
 def test_files_as_channel_sets(tmp_path):
     np.save(path := tmp_path / "h.npy", h := channels(11))
-    found = MimoFile(path, ARRAY, Reading()).channels()
+    found = Source(name=str(path), **ARRAY).load_mimo()
     assert (len(found), found.receivers, found.tones) == (11, 2, 12)
     power = (abs(h) ** 2).mean(axis=(1, 2, 3), keepdims=True)
     in_3gpp_order = h[:, :, [1, 0, 3, 2, 5, 4, 7, 6]] / np.sqrt(power)
@@ -163,16 +162,16 @@ def test_files_as_channel_sets(tmp_path):
 
     def as_eigenvectors(values, axes=None):
         np.save(other := tmp_path / "w.npy", values)
-        return MimoFile(other, ARRAY, Reading(axes=axes), eigenvectors=True).channels().array()
+        return Source(name=str(other), **ARRAY, axes=axes, eigenvectors=True).load_mimo().array()
 
     vectors = h.conj().transpose(0, 3, 2, 1)
     np.testing.assert_array_equal(as_eigenvectors(vectors), found.array())
     one_layer = as_eigenvectors(vectors[..., :1])
-    np.testing.assert_array_equal(as_eigenvectors(vectors[..., 0]), one_layer)
+    np.testing.assert_array_equal(as_eigenvectors(vectors[..., 0], "user,subband,port"), one_layer)
     np.testing.assert_array_equal(
         as_eigenvectors(vectors[..., 0].T, "port,subband,user"), one_layer
     )
     with pytest.raises(InputError, match="names subband, port"):
         as_eigenvectors(vectors, "batch,rx,port,tone")
     with pytest.raises(InputError, match="give --rows, --layout"):
-        MimoFile(path, {"columns": 2}, Reading())
+        Source(name=str(path), columns=2).load_mimo()

@@ -13,7 +13,6 @@ from semcsi.data.mimo import Band
 from semcsi.data.scenario import load_scenario
 from semcsi.data.scenario_mimo import load_mimo_scenario
 from semcsi.errors import InputError
-from semcsi.radio.layout import to_layout
 from semcsi.radio.panel import Panel
 from support import GRID, deepmimo_channels, refused, run_json, write_scenario
 
@@ -24,7 +23,7 @@ def test_channels_equal_deepmimos_own(tmp_path, suffix, stations):
     theirs, rays = deepmimo_channels(folder), load_scenario(str(folder), GRID)
     assert rays.ids.tolist() == np.flatnonzero(theirs.any(axis=(1, 2))).tolist()
     absolute = replace(rays, delays=rays.absolute_delays)
-    ours = to_layout(absolute.response(GRID, GRID.all_subcarriers), GRID, "deepmimo")
+    ours = Panel.of(GRID).to_layout(absolute.response(GRID, GRID.all_subcarriers), "deepmimo", 1)
     errors = abs(ours - theirs[rays.ids]).max(axis=(1, 2)) / abs(ours).max(axis=(1, 2))
     assert errors.max() < 1e-3
 

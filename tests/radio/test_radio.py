@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from semcsi.data.sample import SAMPLE_FILE, load_sample
 from semcsi.data.splits import Split, natural_split
 from semcsi.radio.codebook import beam_powers, codebook
-from semcsi.radio.grid import Grid
-from semcsi.radio.layout import LAYOUTS, from_layout, to_layout
+from semcsi.radio.layout import LAYOUTS
 from semcsi.radio.noise import add_noise
+from semcsi.radio.panel import Panel
 from semcsi.radio.power import normalize
 from support import GRID, plane_wave
 
@@ -26,11 +26,12 @@ def test_beams_have_unit_norm():
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_are_undone_on_an_oblong_array(layout):
-    grid, values = Grid(columns=4, rows=2), np.arange(8)[None]
+    panel, values = Panel(columns=4, rows=2), np.arange(8)
     places = {"3gpp": [0, 1, 2, 3, 4, 5, 6, 7], "deepmimo": [0, 2, 4, 6, 1, 3, 5, 7]}
     places["sionna"] = [1, 0, 3, 2, 5, 4, 7, 6]
-    assert to_layout(values, grid, layout)[0].tolist() == places[layout]
-    assert (from_layout(to_layout(values, grid, layout), grid, layout) == values).all()
+    places["quadriga"] = places["3gpp"]  # with one polarisation
+    assert panel.to_layout(values, layout, 0).tolist() == places[layout]
+    assert (panel.from_layout(panel.to_layout(values, layout, 0), layout, 0) == values).all()
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1.0, 1e25])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from semcsi.errors import ShapeError, UnsupportedError
-from semcsi.feedback.bundle import Bundle, Model
+from semcsi.feedback.bundle import Bundle, BundleSource
 from semcsi.feedback.decoder import select_subcarriers
 from semcsi.feedback.manifest import WEIGHTS_FILE
 from semcsi_training.catalogue import build_recipe, recipe_of
@@ -23,7 +23,7 @@ class TorchBundle(nn.Module):
         recipe: FILE.py:Class, for a bundle of your own recipe.
     """
 
-    def __init__(self, model: Model = "default", *, recipe: str | None = None) -> None:
+    def __init__(self, model: BundleSource = "default", *, recipe: str | None = None) -> None:
         super().__init__()
         bundle = Bundle.open(model)
         self.manifest = manifest = bundle.manifest

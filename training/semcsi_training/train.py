@@ -235,7 +235,8 @@ def _quality(bundles: dict[str, Bundle], test: Channels, seed: int) -> dict[str,
     """The headline figures of each bundle, without intervals."""
     console.print(f"Measuring on {len(test)} test users")
     halves = {name: (Encoder(bundle), Decoder(bundle)) for name, bundle in bundles.items()}
-    kept = ("method", "feedback", "bits", "snr_db", "top1", "sgcs", "nmse_db", "rank_accuracy")
+    labels = ("method", "feedback", "bits", "snr_db", "nmse_kind")
+    kept = (*labels, "top1", "sgcs", "nmse_db", "rank_accuracy")
     rows = [
         {k: v["value"] if isinstance(v, dict) else v for k, v in row.items() if k in kept}
         for row in evaluate(halves, test, QUALITY_SNR_DB, seed=seed, payloads=True)

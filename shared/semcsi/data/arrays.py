@@ -17,7 +17,7 @@ import numpy as np
 from semcsi.data.formats import list_variables
 from semcsi.data.variable import Reader, Variable, complex_type, joined
 from semcsi.errors import InputError, MalformedError, SemcsiError, ShapeError
-from semcsi.radio.shapes import ByteOrder, Shape
+from semcsi.radio.axes import ByteOrder, Shape
 from semcsi.radio.types import Array
 
 BLOCK_BYTES = 2**23
@@ -59,7 +59,14 @@ class StoredArray:
             self.variable = self._only_fit(variables, may_fit)
         else:
             self.variable = self._named(variables, reading.variable)
+        self.shape = self.variable.shape
         self._read: Reader | None = None
+
+    def pad_to(self, axes: int) -> Shape:
+        """Give back the last axes of length 1 that MATLAB drops. Returns the new shape."""
+        if self.variable.from_matlab:
+            self.shape += (1,) * (axes - len(self.shape))
+        return self.shape
 
     def read(self, index: dict[int, Any]) -> Array:
         """Some of the array, with all of its axes.
@@ -68,14 +75,17 @@ class StoredArray:
             index: a slice for each axis that is not wanted whole, or an ascending index for one.
         """
         shape = self.variable.shape
+        stored = range(len(shape))
         with self._reading():
             if self._read is None:
-                self._read = self.variable.open(max(index, key=shape.__getitem__, default=None))
-            return self._read(tuple(index.get(axis, slice(None)) for axis in range(len(shape))))
+                cut = (axis for axis in index if axis in stored)
+                self._read = self.variable.open(max(cut, key=shape.__getitem__, default=None))
+            block = self._read(tuple(index.get(axis, slice(None)) for axis in stored))
+        return block.reshape(block.shape + self.shape[len(shape) :])
 
     def blocks(self, batch_axes: Sequence[int]) -> list[dict[int, slice]]:
         """Indices for `read` of a few megabytes each, in the C order of the batch axes."""
-        shape = self.variable.shape
+        shape = self.shape
         size = math.prod(shape) * self.variable.dtype.itemsize
         for depth, axis in enumerate(batch_axes):
             size //= shape[axis]

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,10 @@ import numpy as np
 from semcsi.radio.codebook import steering
 from semcsi.radio.grid import Grid
 from semcsi.radio.multipath import frequency_response, wideband_factor
+from semcsi.radio.panel import Panel
 from semcsi.radio.types import Array, Complex, Index, Real
+
+UNITS = {"ghz": "GHz", "khz": "kHz", "ns": "ns", "kmh": "km/h"}
 
 
 def fingerprint(arrays: Iterable[Array]) -> str:
@@ -23,10 +26,32 @@ def fingerprint(arrays: Iterable[Array]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Channels(ABC):
-    """Clean channels. Every array field has one entry for each user."""
+class Described:
+    """What a set of channels is, as every result states it."""
 
     name: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """The values that made it, defaults included, under the names of `Source`'s fields."""
+
+    @property
+    def description(self) -> str:
+        """Such as `CDL-C (carrier 4 GHz, delay spread 300 ns)`."""
+        phrases = [_phrase(name, value) for name, value in self.parameters.items()]
+        return f"{self.name} ({', '.join(phrases)})" if phrases else self.name
+
+
+def _phrase(name: str, value: Any) -> str:
+    if isinstance(value, list):  # one for each port, which is too long to print
+        return f"own {name}"
+    *words, last = name.split("_")
+    shown = f"{value:g}" if isinstance(value, float) else str(value)
+    return " ".join([*words, shown, UNITS[last]] if last in UNITS else [*words, last, shown])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channels(Described, ABC):
+    """Clean channels on a bundle's grid. Every array field has one entry for each user."""
+
     site: str
     """Fingerprint of the whole set that these users come from."""
     ids: Index
@@ -42,7 +67,7 @@ class Channels(ABC):
         return fingerprint([np.array([self.site]), self.ids])
 
     def take(self, index: Array | slice) -> Self:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         taken: dict[str, Any] = {
             n: v[index] for n, v in values.items() if isinstance(v, np.ndarray)
         }
@@ -117,7 +142,7 @@ class Rays(Multipath):
         absolute = self.delays if self.absolute_delays is None else self.absolute_delays
         return replace(self, delays=delays, absolute_delays=absolute)
 
-    def taps(self, grid: Grid) -> Complex:
+    def taps(self, grid: Grid | Panel) -> Complex:
         return (self.gains[..., None] * steering(self.u, self.v, grid)).swapaxes(1, 2)
 
 

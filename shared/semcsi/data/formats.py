@@ -14,7 +14,7 @@ import numpy as np
 from semcsi.data.atomic import temporary_room
 from semcsi.data.variable import Reader, Variable
 from semcsi.errors import InputError, ShapeError
-from semcsi.radio.shapes import ByteOrder, Shape
+from semcsi.radio.axes import ByteOrder, Shape
 from semcsi.radio.types import Array
 
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5")

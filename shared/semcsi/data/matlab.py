@@ -3,8 +3,9 @@
 They are named as MATLAB would reach them: `data.H`, `runs(2).H`, `channels{3}`.
 """
 
+import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ Named = Iterator[tuple[str, Variable]]
 COMPLEX_FIELDS = (("real", "imag"), ("re", "im"), ("r", "i"))
 # Past this, reading a piece at a time would decompress each chunk many times over.
 MAX_CHUNK_SPAN_BYTES = 2**25
+V73_HEADER_BYTES = 512
+# Text, an unused offset, the version and the byte order.
+V73_HEADER = b"MATLAB 7.3 MAT-file, HDF5 schema 1.00 .".ljust(116) + bytes(8) + b"\x00\x02IM"
+V73_CHUNK_BYTES = 2**20
 
 
 def hdf5_variables(path: Path) -> dict[str, Variable]:
@@ -126,3 +131,38 @@ def _unpacked(dataset: Any) -> Any:
             copy[chunk] = dataset[chunk]
         file.flush()
     return copy
+
+
+def write_v73(path: Path, name: str, parts: Iterable[Array], batch: tuple[int, ...]) -> None:
+    """Write complex64 `parts`, [sample, ...] each, as one array with the axes `batch` in front.
+
+    Such a file is HDF5 after a header, with its axes in reverse. Only one part is held at a time.
+    """
+    with h5py.File(path, "w", userblock_size=V73_HEADER_BYTES) as file:
+        start = 0
+        for part in parts:
+            if not start:
+                dataset = _v73_dataset(file, name, batch, part.shape[1:])
+            records = part.view(dataset.dtype)
+            while len(records):  # a part may span rows of the batch
+                *row, column = np.unravel_index(start, batch or (1,))
+                run = records[: (batch or (1,))[-1] - column]
+                place = (slice(column, column + len(run)), *row[::-1]) if batch else ()
+                dataset[(..., *place)] = run.T if batch else run[0].T
+                start, records = start + len(run), records[len(run) :]
+    with path.open("rb+") as stream:
+        stream.write(V73_HEADER)
+
+
+def _v73_dataset(file: Any, name: str, batch: tuple[int, ...], sample: tuple[int, ...]) -> Any:
+    # In MATLAB's order the batch runs fastest, so only chunks keep a sample's entries together.
+    together = max(1, V73_CHUNK_BYTES // (8 * math.prod(sample)))
+    rows = [1] * (len(batch) - 1) + [min(together, length) for length in batch[-1:]]
+    dataset = file.create_dataset(
+        name,
+        (*batch, *sample)[::-1],
+        np.dtype([("real", "<f4"), ("imag", "<f4")]),
+        chunks=(*rows, *sample)[::-1],
+    )
+    dataset.attrs["MATLAB_class"] = np.bytes_("single")
+    return dataset

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from semcsi.data.channels import Described, Rays
 from semcsi.errors import InputError, ShapeError
-from semcsi.radio.layout import Layout
+from semcsi.radio.axes import as_array
+from semcsi.radio.codebook import ramp
 from semcsi.radio.panel import Panel
-from semcsi.radio.types import Complex, Real
+from semcsi.radio.power import unit_power
+from semcsi.radio.types import Array, Complex, Index, Real
 
 SUBCARRIERS_PER_PRB = 12
-TR38901_MODELS = ("uma", "umi", "cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e")
+BLOCK = 64  # users that are made or read at once
 
 
 @dataclass(frozen=True)
@@ -40,20 +43,18 @@ class Band:
         Returns:
             [user, ..., tone].
         """
-        waves = np.exp(-2j * np.pi * delays_s[..., None] * self.frequencies_hz)
-        flat = taps.reshape(len(taps), -1, taps.shape[-1]) @ waves.astype(np.complex64)
+        flat = taps.reshape(len(taps), -1, taps.shape[-1]) @ ramp(-delays_s, self.frequencies_hz)
         response: Complex = flat.reshape(*taps.shape[:-1], self.tones)
         return response
 
 
 @dataclass(frozen=True, kw_only=True)
-class MimoChannels:
+class MimoChannels(Described):
     """Clean downlink channels [user, rx, port, tone], with the ports in `3gpp` order.
 
     With `samples` above 1 they are [user, time, rx, port, tone].
     """
 
-    name: str
     panel: Panel
     users: int
     receivers: int
@@ -69,19 +70,32 @@ class MimoChannels:
     and the tones are subbands. Such a set has directions and no gains, so it gives no rates."""
     positions: Real | None = None
     """[user, 3] in metres, where neighbours are not independent."""
+    places: Index | None = None
+    """Each user's place in the file or array, where some were left out."""
 
     @classmethod
-    def of(cls, channel: Complex, panel: Panel, layout: Layout, name: str = "array") -> Self:
-        """From [user, rx, port, tone] or [user, time, rx, port, tone] in memory or mapped."""
-        shape = channel.shape
+    def of(
+        cls, channel: Any, panel: Panel | Sequence[int], layout: Any, name: str = "array"
+    ) -> Self:
+        """From [user, rx, port, tone] or [user, time, rx, port, tone] in memory or mapped.
+
+        Users whose channel is all zero are left out.
+
+        Args:
+            panel: (columns, rows, polarisations).
+            layout: the order of the ports, as in `ReportConfig`.
+        """
+        array, panel = as_array(channel, "channel"), _as_panel(panel)
+        shape = array.shape
         if len(shape) not in (4, 5) or shape[-2] != panel.ports or 0 in shape:
             raise ShapeError(
                 f"the channels have shape {list(shape)}; they must be [user, rx, port, tone] or "
                 f"[user, time, rx, port, tone], with {panel.ports} ports"
             )
-        if channel.dtype.kind != "c":
-            raise InputError(f"the channels are {channel.dtype}; they must be complex")
-        values = channel[:, 0] if len(shape) == 5 and shape[1] == 1 else channel
+        if array.dtype.kind != "c":
+            raise InputError(f"the channels are {array.dtype}; they must be complex")
+        places = panel.places(tuple(layout) if np.ndim(layout) else layout)
+        values = array[:, 0] if len(shape) == 5 and shape[1] == 1 else array
         return cls(
             name=name,
             panel=panel,
@@ -90,13 +104,36 @@ class MimoChannels:
             tones=shape[-1],
             samples=shape[1] if len(shape) == 5 else 1,
             blocks=lambda: (
-                panel.from_layout(values[start : start + 64], layout, -2)
-                for start in range(0, shape[0], 64)
+                values[start : start + BLOCK].take(places, -2)
+                for start in range(0, shape[0], BLOCK)
             ),
+        ).with_paths()
+
+    @classmethod
+    def of_rays(cls, rays: Rays, panel: Panel, band: Band) -> Self:
+        """For one polarisation and one UE antenna. The rays' delays are at `band`'s spacing."""
+
+        def blocks() -> Iterator[Complex]:
+            for users in rays.batches(BLOCK):
+                yield band.response(users.taps(panel)[:, None], users.delays / band.spacing_hz)
+
+        return cls(
+            name=rays.name,
+            panel=panel,
+            users=len(rays),
+            receivers=1,
+            tones=band.tones,
+            blocks=blocks,
+            positions=rays.positions,
         )
 
     def __len__(self) -> int:
         return self.users
+
+    @property
+    def ids(self) -> Index:
+        """Each user's place in its source."""
+        return np.arange(self.users) if self.places is None else self.places[: self.users]
 
     def first(self, users: int | None) -> Self:
         """At most the first `users` users."""
@@ -105,29 +142,56 @@ class MimoChannels:
         positions = None if self.positions is None else self.positions[:users]
         return replace(self, users=users, positions=positions)
 
-    def batches(self, size: int = 64) -> Iterator[Complex]:
-        """`size` users at a time, as complex64, each with a mean |h|² of 1 over all its entries."""
+    def with_paths(self) -> Self:
+        """Without the users whose channel is all zero, which have no direction to score."""
+        found: list[Array] = []
         blocks = iter(self.blocks())
+        while sum(map(len, found)) < self.users:
+            found.append(_has_paths(next(blocks)))
+        places = np.flatnonzero(np.concatenate(found)[: self.users])
+        if len(places) == self.users:
+            return self
+        if not len(places):
+            raise InputError(f"every sample of {self.name} is all zero")
+        return replace(
+            self,
+            parameters=self.parameters | {"users_without_paths": self.users - len(places)},
+            users=len(places),
+            places=places,
+            blocks=lambda: (block[_has_paths(block)] for block in self.blocks()),
+        )
+
+    def batches(self, size: int = BLOCK) -> Iterator[Complex]:
+        """`size` users at a time, as complex64, each with a mean |h|² of 1 over measured tones."""
+        blocks, ids = iter(self.blocks()), self.ids
         held: list[Complex] = []
         for start in range(0, self.users, size):
             wanted = min(size, self.users - start)
             while sum(map(len, held)) < wanted:
                 held.append(next(blocks))
             joined = np.concatenate(held) if len(held) > 1 else held[0]
-            held = [joined[wanted:]]
-            yield self._at_unit_power(joined[:wanted], start)
+            batch, held = joined[:wanted], [joined[wanted:]]
+            if not (finite := np.isfinite(batch).reshape(wanted, -1).all(axis=1)).all():
+                faulty = ids[start + finite.argmin()]
+                raise InputError(f"sample {faulty} of {self.name} has values that are not finite")
+            yield unit_power(batch)[0]
 
     def array(self) -> Complex:
         """All users at once."""
         return np.concatenate(list(self.batches()))
 
-    def _at_unit_power(self, batch: Complex, first: int) -> Complex:
-        axes = tuple(range(1, batch.ndim))
-        # Dividing by the peak first keeps the squares of ray-traced gains from vanishing.
-        peak = np.abs(batch).max(axis=axes, keepdims=True)
-        if (bad := np.flatnonzero(~(np.isfinite(peak) & (peak > 0)))).size:
-            fault = "is all zero" if peak.flat[bad[0]] == 0 else "has values that are not finite"
-            raise InputError(f"sample {first + bad[0]} of {self.name} {fault}")
-        scaled: Complex = np.ascontiguousarray(batch / peak, np.complex64)
-        scaled /= np.sqrt((np.abs(scaled) ** 2).mean(axis=axes, keepdims=True))
-        return scaled
+
+def _has_paths(block: Complex) -> Array:
+    measured: Array = block.reshape(len(block), -1).any(axis=1)
+    return measured
+
+
+def _as_panel(sizes: Any) -> Panel:
+    if isinstance(sizes, Panel):
+        return sizes
+    counts = np.asarray(sizes)
+    if counts.shape != (3,) or counts.dtype.kind not in "iu" or counts.min() < 1 or counts[2] > 2:
+        raise InputError(
+            f"panel is {sizes!r:.60}; it must be (columns, rows, polarisations), such as (8, 2, 2)"
+        )
+    return Panel(*counts.tolist())

@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from semcsi.data.channels import Rays, fingerprint
+from semcsi.data.names import unknown_source
 from semcsi.errors import InputError, MalformedError
 from semcsi.radio.grid import Grid
 from semcsi.radio.types import Array, Complex, Real
@@ -108,10 +109,7 @@ def _locate(scenario: str, download: bool) -> Path:
         if folder.is_dir():
             return folder.resolve()
     if not download:
-        raise InputError(
-            f"{scenario!r} is neither a file, a folder, nor a scenario in {stored.parent}; "
-            "add --download to fetch it from DeepMIMO"
-        )
+        raise unknown_source(scenario)
     try:
         with redirect_stdout(sys.stderr):
             deepmimo.download(scenario)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semcsi.data.mimo import Band, MimoChannels
+from semcsi.data.mimo import BLOCK, Band, MimoChannels
 from semcsi.data.scenario import ARRIVALS, DEPARTURES, read_scenario
+from semcsi.radio.codebook import ramp, steering
 from semcsi.radio.panel import Panel
-from semcsi.radio.types import Array, Complex, Real
+from semcsi.radio.types import Array, Complex
 
-BLOCK = 64
 XPR_DB = 7.0, 3.0  # mean and deviation for UMa without line of sight, TR 38.901 Table 7.5-6
 SLANTS = np.array([[1, 1], [1, -1]]) / np.sqrt(2)  # ±45° ports, as [port, (vertical, horizontal)]
 
@@ -44,6 +44,7 @@ def load_mimo_scenario(
     gains, u, v, ue_u, delays = (
         np.where(present[chosen], values[chosen], 0) for values in (gains, u, v, ue_u, delays)
     )
+    ue_places = np.arange(-(-receivers // panel.polarisations), dtype=float)
 
     def blocks() -> Iterator[Complex]:
         for start in range(0, len(chosen), BLOCK):
@@ -53,13 +54,12 @@ def load_mimo_scenario(
                 direct = traced.matrices["inter"]  # 0 for a path that touches nothing
                 drawn = [_couplings(direct[link] == 0, seed, link) for link in chosen[part]]
                 coupling = coupling * np.array(drawn)
-            # user, path, the UE's place and polarisation, the gNB's polarisation, column and row
+            # user, path, the UE's place and polarisation, the gNB's polarisation and place
             taps = np.einsum(
-                "upab,upn,upc,upr->unabcrp",
+                "upab,upn,upe->unabep",
                 coupling,
-                _wave(ue_u[part], -(-receivers // panel.polarisations)),
-                _wave(u[part], panel.columns),
-                _wave(v[part], panel.rows),
+                ramp(ue_u[part], ue_places),
+                steering(u[part], v[part], panel),
                 optimize=True,
             )
             taps = taps.reshape(len(taps), -1, panel.ports, taps.shape[-1])[:, :receivers]
@@ -74,10 +74,6 @@ def load_mimo_scenario(
         blocks=blocks,
         positions=traced.positions[chosen],
     )
-
-
-def _wave(step: Real, elements: int) -> Complex:
-    return np.exp(2j * np.pi * step[..., None] * np.arange(elements))
 
 
 def _couplings(line_of_sight: Array, seed: int, link: int) -> Complex:

@@ -10,23 +10,18 @@ import sionna.phy
 from sionna.phy.channel import gen_single_sector_topology, tr38901
 
 from semcsi.data.channels import Taps, fingerprint
-from semcsi.data.mimo import TR38901_MODELS, Band, MimoChannels
+from semcsi.data.mimo import Band, MimoChannels
+from semcsi.data.names import CDL_MODELS, TR38901_MODELS
 from semcsi.errors import InputError
-from semcsi.radio.grid import Grid
-from semcsi.radio.layout import from_layout
 from semcsi.radio.panel import Panel
 from semcsi.radio.types import Complex, Real
-
-# On a bundle's grid.
-CARRIER_HZ = 3.5e9
-SPACING_HZ = 30e3
-CDL_DELAY_SPREAD_S = 100e-9  # the report's "nominal" value
-DROPS_AT_ONCE = 100
 
 # A port of stacked elements, as in TR 38.843's evaluations.
 STACK_PITCH_WAVELENGTHS = 0.8
 STACK_ZENITH_DEG = 96.0
 WALKING_KMH = 3.0
+INDOORS = {"uma": 0.8, "umi": 0.8, "rma": 0.5}  # the share of users, as in Sionna
+DROPS_AT_ONCE = 100
 # Sionna holds every ray of every antenna pair and time, at about 20 kB for each of these.
 COEFFICIENTS_AT_ONCE = 4096
 
@@ -40,7 +35,7 @@ class Setup:
     """
 
     model: str = "uma"
-    """`uma`, `umi`, or `cdl-a` to `cdl-e`."""
+    """`uma`, `umi`, `rma`, or `cdl-a` to `cdl-e`."""
     panel: Panel = field(default_factory=lambda: Panel(8, 2, 2))
     stacked: int | None = None
     """Elements in each port, 0.8 wavelengths above one another and tilted 6° down. With 1, ports
@@ -50,7 +45,7 @@ class Setup:
     carrier_hz: float = 4e9
     speed_kmh: float = 0.0
     indoors: float | None = None
-    """The share of UMa and UMi users indoors: by default 0.8, and none above walking pace."""
+    """The share of users indoors: by default 0.8, 0.5 for `rma`, and none above walking pace."""
     delay_spread_s: float = 300e-9
     """Of the CDL models."""
     times_s: Sequence[float] = (0.0,)
@@ -66,7 +61,19 @@ class Setup:
 
     @property
     def name(self) -> str:
-        return _name(self.model)
+        return TR38901_MODELS[self.model]
+
+    @property
+    def elements(self) -> int:
+        """`stacked`, or its default."""
+        return self.stacked or (4 if self.model == "uma" else 1)
+
+    @property
+    def share_indoors(self) -> float:
+        """`indoors`, or its default."""
+        if self.indoors is not None:
+            return self.indoors
+        return 0.0 if self.speed_kmh > WALKING_KMH else INDOORS[self.model]
 
 
 def draw_mimo(setup: Setup, users: int, seed: int, device: str = "cpu") -> MimoChannels:
@@ -95,107 +102,86 @@ def draw_mimo(setup: Setup, users: int, seed: int, device: str = "cpu") -> MimoC
 
 def draw_taps(setup: Setup, seed: int, device: str = "cpu") -> Iterator[tuple[Complex, Real]]:
     """Endless blocks of taps [user, time, rx, port, tap] and their delays [user, tap] in s."""
-    if device not in (known := sionna.phy.config.available_devices):
-        raise InputError(f"device is {device!r}; Sionna has {', '.join(known)} here")
-    panel, carrier_hz = setup.panel, setup.carrier_hz
-    stacked = setup.stacked or (4 if setup.model == "uma" else 1)
-    gnb = _gnb_array(panel, carrier_hz, stacked, device)
-    ue = _ue_array(setup.receivers, carrier_hz, device)
-    indoors = setup.indoors
-    if indoors is None and setup.speed_kmh > WALKING_KMH:
-        indoors = 0.0
-    model = _Model(
-        setup.model, gnb, ue, carrier_hz, setup.delay_spread_s, device, setup.speed_kmh, indoors
-    )
-    each = setup.receivers * panel.ports * len(setup.times_s)
+    generator = _Generator(setup, device)
+    each = setup.receivers * setup.panel.ports * len(setup.times_s)
     drops = min(DROPS_AT_ONCE, max(1, COEFFICIENTS_AT_ONCE // each))
     for block in itertools.count():
         # Sionna's seed is global, so each block sets it: two sets may be read in turns.
         sionna.phy.config.seed = int(np.random.SeedSequence([seed, block]).generate_state(1)[0])
-        taps, delays_s = model.draw(drops, setup.times_s)
-        yield panel.from_layout(taps, "sionna", -2), delays_s
+        yield generator.draw(drops)
 
 
-def draw_channels(
-    model: str, grid: Grid, users: int, seed: int, spacing_hz: float | None = None
-) -> Taps:
-    """Independent snapshots on a bundle's grid.
-
-    The base station has vertically polarised TR 38.901 elements, and the UE one omnidirectional
-    antenna. UMa and UMi drop each user anew in one sector, 80% of them indoors.
-
-    Args:
-        model: `cdl-a` to `cdl-e`, `uma` or `umi`.
-    """
+def draw_channels(setup: Setup, users: int, seed: int) -> Taps:
+    """Independent snapshots for a bundle: those of the first UE antenna, all held in memory."""
     sionna.phy.config.seed = seed
-    gnb = _gnb_array(Panel(grid.columns, grid.rows, 1), CARRIER_HZ, 1, "cpu")
-    ue = _ue_array(1, CARRIER_HZ, "cpu")
-    generator = _Model(model, gnb, ue, CARRIER_HZ, CDL_DELAY_SPREAD_S, "cpu")
-    drawn = [generator.draw(DROPS_AT_ONCE, [0.0]) for _ in range(0, users, DROPS_AT_ONCE)]
+    generator = _Generator(setup, "cpu")
+    drawn = [generator.draw(DROPS_AT_ONCE) for _ in range(0, users, DROPS_AT_ONCE)]
     responses = np.concatenate([taps[:, 0, 0] for taps, _ in drawn])
     return Taps(
-        name=_name(model),
-        site=fingerprint(responses[:1]),
+        name=setup.name,
+        # Bundles record this, as it is in Sionna's order, to know their training users.
+        site=fingerprint(setup.panel.to_layout(responses[:1], "sionna", 1)),
         ids=np.arange(users),
-        responses=from_layout(responses[:users], grid, "sionna"),
-        delays=np.concatenate([s for _, s in drawn])[:users] * (spacing_hz or SPACING_HZ),
+        responses=responses[:users],
+        delays=np.concatenate([delays_s for _, delays_s in drawn])[:users] * setup.band.spacing_hz,
     )
 
 
-class _Model:
-    """Sionna's link-level (CDL) and system-level (UMa, UMi) models behind one call."""
+class _Generator:
+    """Sionna's link-level (CDL) and system-level (UMa, UMi, RMa) models behind one call."""
 
-    def __init__(
-        self,
-        model: str,
-        gnb: Any,
-        ue: Any,
-        carrier_hz: float,
-        delay_spread_s: float,
-        device: str,
-        speed_kmh: float = 0.0,
-        indoors: float | None = None,
-    ) -> None:
-        self._name, self._gnb, speed = model, gnb, speed_kmh / 3.6
-        common = {"carrier_frequency": carrier_hz, "direction": "downlink", "device": device}
-        common |= {"bs_array": gnb, "ut_array": ue}
-        self._drop = {"min_ut_velocity": speed, "max_ut_velocity": speed}
-        self._place = {"indoor_probability": indoors, "device": device}
-        if model.startswith("cdl-"):
-            self._generator = tr38901.CDL(
-                model[-1].upper(), delay_spread_s, min_speed=speed, max_speed=speed, **common
-            )
+    def __init__(self, setup: Setup, device: str) -> None:
+        if device not in (known := sionna.phy.config.available_devices):
+            raise InputError(f"device is {device!r}; Sionna has {', '.join(known)} here")
+        self._setup, self._device, self._speed = setup, device, setup.speed_kmh / 3.6
+        self._gnb = gnb_array(setup.panel, setup.carrier_hz, setup.elements, device)
+        common: dict[str, Any] = {
+            "carrier_frequency": setup.carrier_hz,
+            "bs_array": self._gnb,
+            "ut_array": ue_array(setup.receivers, setup.carrier_hz, device),
+            "direction": "downlink",
+            "device": device,
+        }
+        if setup.model in CDL_MODELS:
+            common |= {"min_speed": self._speed, "max_speed": self._speed}
+            self._model = tr38901.CDL(setup.name[-1], setup.delay_spread_s, **common)
         else:
-            scenario = tr38901.UMa if model == "uma" else tr38901.UMi
-            self._generator = scenario(
-                o2i_model="low", enable_pathloss=False, enable_shadow_fading=False, **common
-            )
+            common |= {"enable_pathloss": False, "enable_shadow_fading": False}
+            walls = {} if setup.model == "rma" else {"o2i_model": "low"}
+            self._model = getattr(tr38901, setup.name)(**common, **walls)
 
-    def draw(self, drops: int, times_s: Sequence[float]) -> tuple[Complex, Real]:
-        """Taps [user, time, rx, port, tap] in Sionna's port order, and delays [user, tap] in s."""
+    def draw(self, drops: int) -> tuple[Complex, Real]:
+        """Taps [user, time, rx, port, tap] in `3gpp` order, and delays [user, tap] in s."""
+        setup, times_s = self._setup, self._setup.times_s
         # Sionna takes sample k at k / rate, so a rate for each sample gives any times.
         rates = self._gnb.ant_pos.new_tensor([k / t if k else 1.0 for k, t in enumerate(times_s)])
-        if self._name.startswith("cdl-"):
-            gains, delays = self._generator(drops, len(times_s), rates)
+        if setup.model in CDL_MODELS:
+            gains, delays = self._model(drops, len(times_s), rates)
         else:
-            self._generator.set_topology(
-                *gen_single_sector_topology(drops, 1, self._name, **self._drop, **self._place)
+            topology = gen_single_sector_topology(
+                drops,
+                1,
+                setup.model,
+                indoor_probability=setup.share_indoors,
+                min_ut_velocity=self._speed,
+                max_ut_velocity=self._speed,
+                device=self._device,
             )
-            gains, delays = self._generator(len(times_s), rates)
+            self._model.set_topology(*topology)
+            gains, delays = self._model(len(times_s), rates)
         # Its axes are [user, receiver, rx, transmitter, port, tap, time].
-        return np.moveaxis(gains[:, 0, :, 0].cpu().numpy(), -1, 1), delays[:, 0, 0].cpu().numpy()
+        taps = np.moveaxis(gains[:, 0, :, 0].cpu().numpy(), -1, 1)
+        return setup.panel.from_layout(taps, "sionna", -2), delays[:, 0, 0].cpu().numpy()
 
 
-def _name(model: str) -> str:
-    return model.upper() if model.startswith("cdl-") else f"UM{model[-1]}"
-
-
-def _ue_array(receivers: int, carrier_hz: float, device: str) -> Any:
+def ue_array(receivers: int, carrier_hz: float, device: str) -> Any:
+    """Sionna's array for a UE, as `Setup` describes it."""
     kind = ("single", "V") if receivers == 1 else ("dual", "VH")
     return tr38901.PanelArray(1, max(1, receivers // 2), *kind, "omni", carrier_hz, device=device)
 
 
-def _gnb_array(panel: Panel, carrier_hz: float, stacked: int, device: str) -> Any:
+def gnb_array(panel: Panel, carrier_hz: float, stacked: int, device: str) -> Any:
+    """Sionna's array for `panel`, with `stacked` elements in each port."""
     kind = ("single", "V") if panel.polarisations == 1 else ("dual", "cross")
     array = tr38901.PanelArray(
         panel.rows,

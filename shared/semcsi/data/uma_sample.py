@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from semcsi.data.atomic import replacing
-from semcsi.data.mimo import Band, MimoChannels
+from semcsi.data.mimo import BLOCK, Band, MimoChannels
 from semcsi.radio.panel import Panel
 from semcsi.radio.types import Complex, Real, as_pairs, from_pairs
 
@@ -23,8 +23,8 @@ def load_uma_sample(band: Band | None = None) -> MimoChannels:
         levels, steps, delays_s = stored["levels"], stored["steps"], stored["delays_s"]
 
     def blocks() -> Iterator[Complex]:
-        for start in range(0, len(levels), 64):
-            users = slice(start, start + 64)
+        for start in range(0, len(levels), BLOCK):
+            users = slice(start, start + BLOCK)
             taps = from_pairs(levels[users]) * steps[users, :, None, None]
             yield band.response(np.moveaxis(taps, 1, -1), delays_s[users])
 

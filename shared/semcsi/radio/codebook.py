@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from semcsi.radio.grid import Grid
+from semcsi.radio.panel import Panel
 from semcsi.radio.types import Complex, Real
 
 
@@ -18,11 +19,14 @@ def ramp(cycles: Real, positions: Real) -> Complex:
     return phasors
 
 
-def steering(u: Real, v: Real, grid: Grid) -> Complex:
-    """Responses [..., antenna] for u cycles a column and v cycles a row; entries of size 1."""
-    across = ramp(u, np.arange(grid.columns, dtype=float))
-    up = ramp(v, np.arange(grid.rows, dtype=float))
-    return (across[..., :, None] * up[..., None, :]).reshape(*u.shape, grid.antennas)
+def steering(u: Real, v: Real, array: Grid | Panel) -> Complex:
+    """Responses [..., antenna] of one polarisation, for u cycles a column and v cycles a row.
+
+    Their entries have size 1.
+    """
+    across = ramp(u, np.arange(array.columns, dtype=float))
+    up = ramp(v, np.arange(array.rows, dtype=float))
+    return (across[..., :, None] * up[..., None, :]).reshape(*u.shape, array.columns * array.rows)
 
 
 @cache

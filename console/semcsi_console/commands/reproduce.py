@@ -6,19 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from semcsi.data.atomic import write_bytes
-from semcsi.data.channels import Multipath
-from semcsi.data.sources import Source
-from semcsi.data.splits import natural_split
-from semcsi.evaluation.published import PUBLISHED_TOP1
-from semcsi.evaluation.scoring import PAPER_SNRS_DB
-from semcsi.radio.grid import Grid
-from semcsi_console import plots
-from semcsi_console.tables import show, show_json, snr_label, status, table
-from semcsi_training.loop import check_device
-from semcsi_training.paper.table import Entry, finished_cells, is_in_paper, plan, run_cell
+import click
+
+from semcsi_console import options
+from semcsi_console.options import COUNT, FOLDER, option
 
 
+@click.command()
+@options.source
+@option("--cell", "cells", multiple=True, help="Only this one, such as pilots-ad-semantic.")
+@option("--epochs", type=COUNT, default=50, help="At most, for each stage.")
+@option("--seeds", type=COUNT, default=3, help="For the three cells of claim 5.")
+@option("--out", type=FOLDER, default="runs/paper", help="For paper.json and its figure.")
+@option("--work", type=FOLDER, help="For finished cells and checkpoints.  [default: OUT/cells]")
+@options.device
+@options.as_json
 def reproduce(
     cells: Sequence[str],
     epochs: int,
@@ -29,7 +31,18 @@ def reproduce(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    source, grid, work = Source(**settings), Grid(), work or out / "cells"
+    """Train and score the paper's table. Repeat to resume."""
+    from semcsi.data.atomic import write_bytes
+    from semcsi.data.channels import Multipath
+    from semcsi.data.splits import natural_split
+    from semcsi.evaluation.scoring import PAPER_SNRS_DB
+    from semcsi.radio.grid import Grid
+    from semcsi_console import plots
+    from semcsi_console.tables import show, show_json, snr_label, status, table
+    from semcsi_training.loop import check_device
+    from semcsi_training.paper.table import finished_cells, is_in_paper, plan, run_cell
+
+    source, grid, work = options.pop_source(settings), Grid(), work or out / "cells"
     everything, wanted = plan((), source.seed, seeds), plan(cells, source.seed, seeds)
     channels = source.load(grid).subset(source.users, source.seed)
     if isinstance(channels, Multipath) and channels.absolute_delays is not None:
@@ -52,13 +65,16 @@ def reproduce(
     if as_json:
         return show_json(entries)
     title = (
-        f"Top-1 in % on {len(channels)} users of {channels.name}, at most {epochs} epochs; "
-        "in brackets the paper's, on its own data"
+        f"Top-1 in % on {len(channels)} users of {channels.description}, "
+        f"at most {epochs} epochs; in brackets the paper's, on its own data"
     )
     show(table(title, ["cell", "seed", *map(snr_label, PAPER_SNRS_DB)], map(_line, entries)))
 
 
-def _line(entry: Entry) -> list[object]:
+def _line(entry: dict[str, Any]) -> list[object]:
+    from semcsi.evaluation.published import PUBLISHED_TOP1
+    from semcsi_training.paper.table import is_in_paper
+
     key = entry["observation"], entry["domain"], entry["method"]
     name = " ".join(key) + ", weight 0" * (entry["reconstruction_weight"] == 0)
     name += ", blocks" * (entry["split"] == "blocks")

@@ -3,28 +3,45 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from semcsi.data.sources import Source
-from semcsi.data.splits import Split, SplitKind, natural_split
-from semcsi.errors import InputError
-from semcsi.feedback.bundle import Bundle
-from semcsi.radio.grid import Grid
-from semcsi_console.tables import score_table, show, show_json, status
-from semcsi_training import train as training
-from semcsi_training.catalogue import recipe_of
-from semcsi_training.loop import check_device
-from semcsi_training.paper.networks import EMBEDDING_SIZE
+import click
+
+from semcsi_console import options
+from semcsi_console.options import COUNT, FOLDER, option
+
+if TYPE_CHECKING:
+    from semcsi.data.splits import SplitKind
 
 # Added to the seed, so that `evaluate` does not draw the very users that the rank was fitted to.
 RANK_SEED = 2**31 + 1
 
 
+@click.command()
+@options.source
+@option("--out", type=FOLDER, required=True, help="The new bundle's folder.")
+@option("--recipe", help="paths, paper, or your own as FILE.py:Class.  [default: paths]")
+@option("--epochs", type=click.IntRange(min=0), help="At most.  [default: 12 for paths, else 50]")
+@options.split("[default: blocks, where the users' positions allow]")
+@option("--from", "parent", help="Fine-tune this bundle on the given site.")
+@option(
+    "--freeze-encoder",
+    is_flag=True,
+    help="With --from: keep model_id, and retrain only the gNB's half.",
+)
+@option("--rank-channels", multiple=True, help="Fit the rank to these channels too, such as uma.")
+@option("--columns", type=COUNT, help="Of the array.  [default: 8]")
+@option("--rows", type=COUNT, help="[default: 8]")
+@option("--subcarriers", type=COUNT, help="[default: 512]")
+@option("--pilot-spacing", type=COUNT, help="In subcarriers.  [default: 12]")
+@option("--embedding-size", type=click.IntRange(1, 256), help="Not for paths.  [default: 8]")
+@options.device
+@options.as_json
 def train(
     out: Path,
     recipe: str | None,
     epochs: int | None,
-    split: SplitKind | None,
+    split: "SplitKind | None",
     parent: str | None,
     freeze_encoder: bool,
     embedding_size: int | None,
@@ -33,10 +50,22 @@ def train(
     as_json: bool,
     **settings: Any,
 ) -> None:
+    """Train a bundle. Repeat the command to resume."""
+    from semcsi.data.sources import Source
+    from semcsi.data.splits import Split, natural_split
+    from semcsi.errors import InputError
+    from semcsi.feedback.bundle import Bundle
+    from semcsi.radio.grid import Grid
+    from semcsi_console.tables import score_table, show, show_json, status
+    from semcsi_training import train as training
+    from semcsi_training.catalogue import recipe_of
+    from semcsi_training.loop import check_device
+    from semcsi_training.paper.networks import EMBEDDING_SIZE
+
     sizes = {
         name: settings.pop(name) for name in ("columns", "rows", "subcarriers", "pilot_spacing")
     }
-    source = Source(**settings)
+    source = options.pop_source(settings)
     bundle = None if parent is None else Bundle.open(parent)
     if bundle:
         made = bundle.manifest
@@ -64,14 +93,14 @@ def train(
         parent=bundle,
         freeze_encoder=freeze_encoder,
         rank_channels=[
-            Source(scenario=name, users=source.users, seed=source.seed + RANK_SEED)
+            Source(name=name, users=source.users, seed=source.seed + RANK_SEED)
             .load(grid)
             .subset(source.users, source.seed)
             for name in rank_channels
         ],
     )
     status.print(
-        f"Recipe {recipe} on {len(channels)} users of {channels.name}, {chosen.kind} split"
+        f"Recipe {recipe} on {len(channels)} users of {channels.description}, {chosen.kind} split"
     )
     try:
         manifest = training.train(job, channels)
@@ -81,6 +110,7 @@ def train(
     if as_json:
         return show_json(manifest.model_dump(mode="json"))
     quality = manifest.quality
-    title = f"{quality['users']} test users of {quality['data']} at {training.QUALITY_SNR_DB:g} dB"
+    users = f"{quality['users']} test users of {channels.description}"
+    title = f"{users} at {training.QUALITY_SNR_DB:g} dB"
     reach = "It is specific to this site. " if manifest.site_specific else ""
     show(score_table(title, quality["rows"]), f"Wrote {out}, model_id {manifest.model_id}. {reach}")

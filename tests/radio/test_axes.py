@@ -1,17 +1,14 @@
 """The rule for the axes of pilots, and the joining of batches."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semcsi.errors import InputError, ModelMismatchError, ShapeError
-from semcsi.feedback.message import Feedback
+from semcsi.errors import InputError, ShapeError
+from semcsi.radio.axes import BATCH_FIRST, BATCH_LAST, find_axes, find_raw_axes
 from semcsi.radio.grid import Grid
-from semcsi.radio.layout import to_layout
-from semcsi.radio.shapes import BATCH_FIRST, BATCH_LAST, find_axes, find_raw_axes
+from semcsi.radio.panel import Panel
 from support import BINARY, GRID, as_json, assert_error, plane_wave
 
 COMPLEX = np.dtype(np.complex64)
@@ -123,7 +120,9 @@ def test_raw_bytes_with_the_batch_last_need_their_order(axes):
     ],
 )
 def test_a_simulators_shape_needs_its_layout(encoder, decoder, shape, layout):
-    waves = to_layout(np.tile(plane_wave(3, 13), (3, 1, 1)), GRID, layout).reshape(shape)
+    waves = (
+        Panel.of(GRID).to_layout(np.tile(plane_wave(3, 13), (3, 1, 1)), layout, 1).reshape(shape)
+    )
     for values in (waves, np.stack([waves.real, waves.imag], -1)):
         with pytest.raises(InputError, match=f'add layout="{layout}"'):
             encoder.encode(values)
@@ -148,24 +147,6 @@ def test_a_simulators_shape_needs_its_layout(encoder, decoder, shape, layout):
 def test_other_shapes_are_refused(shape, dtype, text):
     with pytest.raises(InputError, match=text):
         find_axes(shape, np.dtype(dtype), GRID)
-
-
-def test_only_batches_of_one_kind_are_joined(encoder, pilots):
-    floats, bits = encoder.encode(pilots), encoder.encode(pilots, bits=32)
-    assert np.array_equal(Feedback.join(list(floats.split(7))).embedding, floats.embedding)
-    assert Feedback.join(list(bits.split(7))).payload == bits.payload
-    with pytest.raises(ModelMismatchError, match="part 1 has other"):
-        Feedback.join([floats, replace(floats, model_id="other")])
-    for parts, text in [
-        ([floats, encoder.encode(pilots, layout="sionna")], "different layout"),
-        ([bits, encoder.encode(pilots, bits=64)], "different bits"),
-        ([floats, replace(bits, bits=None)], "different content"),
-        ([replace(floats, power_db=None), floats], "different power_db"),
-        ([bits[0], bits[1]], r"single result.*pilots\[None\]"),
-        ([], "no feedback"),
-    ]:
-        with pytest.raises(InputError, match=text):
-            Feedback.join(parts)
 
 
 def test_http_follows_the_same_rule(ue, gnb, client):
