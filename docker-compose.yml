@@ -2,14 +2,15 @@
 # docker compose run --rm loadtest                 load-tests the two services
 name: semcsi
 
-x-hardened: &hardened
+x-image: &image
+  build: .
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges"]
 
 x-service: &service
-  <<: *hardened
+  <<: *image
   stop_grace_period: 20s
   environment:
     SEMCSI_MODEL: /bundle
@@ -20,15 +21,12 @@ x-service: &service
       target: /bundle
       read_only: true
 
-# Each image holds the whole base package, so the UE's also runs the tools.
 x-tool: &tool
-  <<: *hardened
-  build: {context: ., dockerfile: services/ue_encoder/Dockerfile}
+  <<: *image
   environment:
-    SEMCSI_UE_URL: http://ue:8001
-    SEMCSI_GNB_URL: http://gnb:8002
+    SEMCSI_UE_URL: http://ue:8000
+    SEMCSI_GNB_URL: http://gnb:8000
     SEMCSI_API_KEY: ${SEMCSI_API_KEY:-}
-    SEMCSI_PORT: 8000
   depends_on:
     ue: {condition: service_healthy}
     gnb: {condition: service_healthy}
@@ -36,12 +34,12 @@ x-tool: &tool
 services:
   ue:
     <<: *service
-    build: {context: ., dockerfile: services/ue_encoder/Dockerfile}
-    ports: ["127.0.0.1:8001:8001"]
+    command: [serve, ue]
+    ports: ["127.0.0.1:8001:8000"]
   gnb:
     <<: *service
-    build: {context: ., dockerfile: services/gnb_decoder/Dockerfile}
-    ports: ["127.0.0.1:8002:8002"]
+    command: [serve, gnb]
+    ports: ["127.0.0.1:8002:8000"]
   dashboard:
     <<: *tool
     command: [dashboard]

@@ -3,5 +3,7 @@ nameSuffix: -gnb
 labels:
   - pairs: {app.kubernetes.io/component: gnb}
     includeSelectors: true
-images:
-  - {name: semcsi, newName: semcsi-gnb}
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args, value: [serve, gnb]}

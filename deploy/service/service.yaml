@@ -1,4 +1,4 @@
-# Either service. The overlays give it a name, a label and an image.
+# Either service. The overlays give it a name, a label and its command.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: semcsi}
@@ -17,7 +17,6 @@ spec:
           image: semcsi
           ports: [{name: http, containerPort: 8000}]
           env:
-            - {name: SEMCSI_PORT, value: "8000"}
             # Callers then connect again now and then, and so reach the pods that autoscaling adds.
             - {name: SEMCSI_CONNECTION_AGE, value: "30"}
             - name: SEMCSI_API_KEY

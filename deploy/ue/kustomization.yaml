@@ -3,5 +3,7 @@ nameSuffix: -ue
 labels:
   - pairs: {app.kubernetes.io/component: ue}
     includeSelectors: true
-images:
-  - {name: semcsi, newName: semcsi-ue}
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args, value: [serve, ue]}

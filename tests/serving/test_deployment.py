@@ -1,4 +1,4 @@
-"""What can be checked of the images and manifests without Docker or a cluster."""
+"""What can be checked of the image and manifests without Docker or a cluster."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import sys
 import tomllib
 from importlib.metadata import requires
 
-import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -18,9 +17,8 @@ from stand_ins import stand_in
 from support import ROOT
 
 
-@pytest.mark.parametrize("service", ["ue_encoder", "gnb_decoder"])
-def test_the_health_check_asks_the_service_and_not_a_proxy(service, urls):
-    dockerfile = (ROOT / "services" / service / "Dockerfile").read_text("utf-8").replace("\\\n", "")
+def test_the_health_check_asks_the_service_and_not_a_proxy(urls):
+    dockerfile = (ROOT / "Dockerfile").read_text("utf-8").replace("\\\n", "")
     _, *arguments = json.loads(re.search(r"^HEALTHCHECK .* CMD (.*)", dockerfile, re.MULTILINE)[1])
 
     def healthy(url, proxy):
@@ -33,7 +31,7 @@ def test_the_health_check_asks_the_service_and_not_a_proxy(service, urls):
         assert not healthy(broken, proxy=urls[0])
 
 
-def test_the_constraints_pin_all_that_the_images_install():
+def test_the_constraints_pin_all_that_the_image_installs():
     lines = (ROOT / "constraints.txt").read_text("utf-8").splitlines()
     pinned = {canonicalize_name(line.partition("==")[0]) for line in lines if "==" in line}
     pending = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]

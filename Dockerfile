@@ -1,4 +1,5 @@
-# Build from the repository's root: docker build -f services/gnb_decoder/Dockerfile .
+# One image for both services and the tools:
+#   docker build -t semcsi . && docker run -p 127.0.0.1:8001:8000 semcsi serve ue
 FROM python:3.11-slim AS build
 WORKDIR /src
 COPY constraints.txt .
@@ -10,16 +11,15 @@ RUN hatchling build --target wheel \
 
 FROM python:3.11-slim
 COPY --from=build /installed /
-# Compile the `paths` scheme now, for the processor that builds. numba reads only a cache that it
-# could write, so each start copies it to /tmp.
-RUN NUMBA_CACHE_DIR=/opt/numba python -c \
-  "from semcsi.serving.warmup import warm_up_reports; warm_up_reports([])" && chmod -R a+rX /opt/numba
+# Compile the schemes now, for the processor that builds.
+RUN python -m semcsi.serving.warmup
+# On another processor they are compiled again at the start, and kept here.
 ENV NUMBA_CACHE_DIR=/tmp/numba
 USER 10001:10001
-ENV SEMCSI_HOST=0.0.0.0 SEMCSI_PORT=8002
-EXPOSE 8002
+ENV SEMCSI_HOST=0.0.0.0 SEMCSI_PORT=8000
+EXPOSE 8000
 # With no handler for proxies, since Docker may pass http_proxy into the container.
 HEALTHCHECK --interval=5s --start-period=180s CMD ["python", "-c", \
   "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(f'http://127.0.0.1:{os.environ[\"SEMCSI_PORT\"]}/healthz')"]
-ENTRYPOINT ["sh", "-c", "cp -R /opt/numba /tmp/; exec semcsi \"$@\"", "semcsi"]
-CMD ["serve", "gnb"]
+ENTRYPOINT ["semcsi"]
+CMD ["--help"]
