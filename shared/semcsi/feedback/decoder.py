@@ -55,11 +55,11 @@ class Decoder:
     """
 
     def __init__(self, model: BundleSource = "default") -> None:
-        self._bundle = Bundle.open(model)
-        self.manifest = self._bundle.manifest
+        self.bundle = Bundle.open(model)
+        self.manifest = self.bundle.manifest
         self._panel = Panel.of(self.manifest.grid)
         self._range = EmbeddingRange(self.manifest.embedding_range, self.manifest.periods())
-        self._bundle.graph(graph_file("beam", None))
+        self.bundle.graph(graph_file("beam", None))
 
     def beam(self, feedback: Feedback) -> int | Index:
         """The codebook index: an int, or an array [batch]."""
@@ -135,7 +135,7 @@ class Decoder:
             bits, name, message = None, "embedding", self._range.restore(feedback.embedding)
         else:
             name, (bits, message) = "fields", self._fields(feedback)
-        graph = self._bundle.graph(graph_file(role, bits))
+        graph = self.bundle.graph(graph_file(role, bits))
         size = SLICE if role in ("csi", "scores") else 64 * SLICE
         first = graph({name: message[:size], **extra})[0]
         if len(message) <= size:
@@ -151,7 +151,7 @@ class Decoder:
             [feedback.payload] if isinstance(feedback.payload, str) else feedback.payload or []
         )
         self.manifest.check_bits(feedback.bits)
-        formats, digits = self._bundle.formats, len(payloads[0])
+        formats, digits = self.bundle.formats, len(payloads[0])
         bits = feedback.bits or next((n for n in formats if formats[n].digits == digits), None)
         if bits is None:
             raise InputError(

@@ -24,10 +24,10 @@ class Encoder:
     """
 
     def __init__(self, model: BundleSource = "default") -> None:
-        self._bundle = Bundle.open(model)
-        self.manifest = self._bundle.manifest
+        self.bundle = Bundle.open(model)
+        self.manifest = self.bundle.manifest
         self._panel = Panel.of(self.manifest.grid)
-        self._bundle.graph(graph_file("encoder", None))
+        self.bundle.graph(graph_file("encoder", None))
 
     def encode(
         self,
@@ -53,7 +53,7 @@ class Encoder:
         found = find_axes(array.shape, array.dtype, grid, axes)
         layout = found.layout(layout)
         samples = self._panel.from_layout(found.pilots(array, grid), layout, 1)
-        graph, pairs = self._bundle.graph(graph_file("encoder", bits)), as_pairs(samples)
+        graph, pairs = self.bundle.graph(graph_file("encoder", bits)), as_pairs(samples)
         if len(pairs) <= SLICE:
             message, power_db = graph({"pilots": pairs})
         else:
@@ -68,7 +68,7 @@ class Encoder:
         if bits is None:
             embedding = message[0] if found.single else message
         else:
-            packed = self._bundle.formats[bits].pack(message)
+            packed = self.bundle.formats[bits].pack(message)
             payload = packed[0] if found.single else packed
         power = float(power_db[0]) if found.single else power_db
         return Feedback(
