@@ -1,14 +1,21 @@
-"""The load tester."""
+"""`semcsi loadtest`."""
 
-from typing import Any
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from semcsi.errors import InputError
 from semcsi_console import options
 from semcsi_console.commands.dashboard import own_model, refuse_unused_model
-from semcsi_console.commands.run import run
 from semcsi_console.options import OUTPUT, SNR, Number, option
 
+if TYPE_CHECKING:
+    from semcsi.reports.config import ReportConfig
+
+DEFAULT_RATE = 200.0
 # Reports are of the built-in UMa sample: still users under 8 × 2 dual-polarised ports.
 FIXED_BY_THE_SAMPLE = ("columns", "rows", "polarisations", "layout", "history", "ahead")
 
@@ -39,11 +46,85 @@ FIXED_BY_THE_SAMPLE = ("columns", "rows", "polarisations", "layout", "history", 
 @option("--snr", type=SNR, default=10.0, help="dB.")
 @option("--plot", type=OUTPUT, help="Write a figure here.")
 @options.as_json
-def loadtest(**settings: Any) -> None:
+def loadtest(
+    ue_url: str | None,
+    gnb_url: str | None,
+    model: str,
+    api_key: str | None,
+    hop: str,
+    rate: float | None,
+    ues: int | None,
+    period_ms: float,
+    duration: float,
+    deadline_ms: float,
+    sweep: bool,
+    connections: int,
+    wire: str,
+    cqi: bool,
+    snr: float,
+    plot: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
     """Measure feedback latency under open-loop load."""
-    refuse_unused_model(settings)
+    from semcsi_console.loadtest.display import run_watched, show_summary
+    from semcsi_console.loadtest.run import Load
+    from semcsi_console.loadtest.sweep import best_run, sweep_rates
+    from semcsi_console.loadtest.traffic import prepare_traffic
+    from semcsi_console.local import child, serve_arguments, services
+    from semcsi_console.tables import show_json
+
+    refuse_unused_model({"ue_url": ue_url})
     config = options.pop_config(settings)
-    run("loadtest.command:loadtest", settings | {"config": config})
+    if rate and ues:
+        raise InputError("give --rate or --ues, not both")
+    if plot:  # found out now, not after the run
+        from semcsi_console.loadtest import figure
+
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError("--plot takes a .png, .svg or .pdf file")
+    offered = 1e3 * ues / period_ms if ues else rate or DEFAULT_RATE
+    load = Load(offered, duration, ues or 1, deadline_ms, connections)
+    reports, schemes = _report_config(config, cqi)
+    with ExitStack() as stack:
+        if hop == "gnb" and gnb_url and not ue_url:  # something must make the feedback beforehand
+            ue_url = stack.enter_context(child(*serve_arguments("ue", model, schemes))).url
+        gnb_url = gnb_url or (ue_url if hop == "ue" else None)
+        traffic = prepare_traffic(
+            *stack.enter_context(services(model, ue_url, gnb_url, schemes=schemes)),
+            hop=hop,
+            binary=wire == "binary",
+            bits=config.get("bits"),
+            reports=reports,
+            cqi=cqi,
+            snr_db=snr,
+            api_key=api_key,
+        )
+        run = partial(run_watched, traffic)
+        runs = sweep_rates(load, run) if sweep else [run(load)]
+
+    best = best_run(runs)
+    summary = best or runs[-1]
+    if sweep:
+        summary = summary | {"highest_rate": best and best["offered_rate"], "sweep": runs}
+    if plot:
+        figure.draw(summary, plot)
+    if as_json:
+        show_json(summary)
+    else:
+        show_summary(summary)
+    if not summary["completed"] or any(each["wrong"] for each in runs):
+        raise SystemExit(1)
 
 
-COMMANDS = [loadtest]
+def _report_config(given: dict[str, Any], cqi: bool) -> tuple["ReportConfig | None", list[str]]:
+    """The configuration of the reports to send, if any; and the user's own scheme, if it is one."""
+    from semcsi_console.loadtest.traffic import sample_config
+
+    if "scheme" not in given:
+        if unused := [name for name in given if name != "bits"] + ["cqi"] * cqi:
+            raise InputError(f"--{unused[0]} is for NR reports; choose those with --scheme")
+        return None, []
+    # Only the services load the file. Requests name the scheme by its class.
+    file, _, name = given["scheme"].rpartition(":")
+    return sample_config(**given | {"scheme": name}), [given["scheme"]] * bool(file)
