@@ -18,6 +18,7 @@ import click
 from benchmarks.results import RESULTS
 from semcsi import ReportConfig
 from semcsi.data.atomic import write_bytes
+from semcsi.reports.scheme import find_scheme
 from semcsi_console.cli import main as semcsi
 from semcsi_console.local import services
 
@@ -98,7 +99,7 @@ def at_equal_bits(changes, draw, scenarios):
     fields = {"columns": 8, "rows": 2, "tones": 52, "layout": "3gpp", "scheme": "etype2"}
     fields |= {name: v for name, v in settings.items() if name in ReportConfig.model_fields}
     configs = [ReportConfig(**fields, combination=n) for n in EQUAL_COMBINATIONS]
-    sizes = [config.codec.ue.largest_pmi(config) for config in configs]
+    sizes = [find_scheme(config.scheme).ue.largest_pmi(config) for config in configs]
     while True:
         report = compare(f"{options} --bits {','.join(map(str, sizes))}")
         charged = [row["bits"] for row in report["rows"] if row["scheme"] == "etype2"]

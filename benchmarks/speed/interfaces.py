@@ -16,7 +16,7 @@ from benchmarks.results import save
 from benchmarks.speed.harness import BINARY, Caller, Post, median_ms
 from semcsi.api import wire
 from semcsi.radio.types import as_pairs
-from semcsi.reports.scheme import BUILT_IN
+from semcsi.reports.registry import BUILT_IN
 
 SAMPLES = {"one": (1, 1), "many": (128, 32)}  # of pilots, and of MIMO channels
 FILE_SAMPLES = {"pilots": (5000, 50_000), "channels": (200, 2000)}

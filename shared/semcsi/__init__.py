@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from semcsi.feedback.message import Feedback
     from semcsi.radio.subbands import eigenmodes
     from semcsi.reports.config import ReportConfig
-    from semcsi.reports.cqi import CQI_TABLE
-    from semcsi.reports.gnb import precoders
+    from semcsi.reports.cqi import CQI_TABLE, CQI_TABLES
+    from semcsi.reports.gnb import csi, precoders
     from semcsi.reports.message import Report
     from semcsi.reports.ue import predict, report
 
 __all__ = [
     "CQI_TABLE",
+    "CQI_TABLES",
     "Client",
     "Conditions",
     "Decoder",
@@ -35,6 +36,7 @@ __all__ = [
     "SemcsiError",
     "Timeline",
     "compare",
+    "csi",
     "eigenmodes",
     "precoders",
     "predict",
@@ -44,6 +46,7 @@ __all__ = [
 # Loaded on first use: a service has no need of httpx, nor a client of ONNX Runtime.
 _HOMES = {
     "CQI_TABLE": "reports.cqi",
+    "CQI_TABLES": "reports.cqi",
     "Client": "api.client",
     "Conditions": "evaluation.trials",
     "Decoder": "feedback.decoder",
@@ -54,6 +57,7 @@ _HOMES = {
     "ReportConfig": "reports.config",
     "Timeline": "evaluation.timeline",
     "compare": "evaluation.comparison",
+    "csi": "reports.gnb",
     "eigenmodes": "radio.subbands",
     "precoders": "reports.gnb",
     "predict": "reports.ue",

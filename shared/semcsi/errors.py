@@ -14,16 +14,16 @@ class SemcsiError(Exception):
     code = "error"
     status = 500
 
+    def counted_from(self, sample: int) -> Self:
+        """This error, for a part of a batch that starts at `sample`."""
+        return type(self)(SAMPLE.sub(lambda place: str(int(place[0]) + sample), str(self), count=1))
+
 
 class InputError(SemcsiError, ValueError):
     """The caller's data or options cannot be used."""
 
     code = "invalid_input"
     status = 422
-
-    def counted_from(self, sample: int) -> Self:
-        """This error, for a part of a batch that starts at `sample`."""
-        return type(self)(SAMPLE.sub(lambda place: str(int(place[0]) + sample), str(self), count=1))
 
 
 class ShapeError(InputError):

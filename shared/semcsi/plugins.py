@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,16 @@ def load_class(target: str) -> type[Any]:
     if not isinstance(found, type):
         raise InputError(f"{file} has no class {name}")
     return found
+
+
+def call(what: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run the user's code. It may refuse its input, and any other error is shown as its own."""
+    try:
+        return function(*arguments)
+    except InputError:
+        raise
+    except Exception as error:
+        raise blame(what, error) from error
 
 
 def blame(what: str, error: Exception) -> PluginError:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from semcsi.feedback.bundle import Bundle, seal, write_bundle
-from semcsi_console.loadtest.sweep import sweep_rates
 from semcsi_console.loadtest.run import Load, run_load
+from semcsi_console.loadtest.sweep import sweep_rates
 from semcsi_console.loadtest.tally import Tally
 from semcsi_console.loadtest.traffic import prepare_traffic
 from semcsi_console.local import child

@@ -1,12 +1,15 @@
 """What earlier releases wrote still opens, and what their manuals showed still runs."""
 
 import json
+import lzma
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from make_payloads import imprint
 
+import semcsi
 from semcsi.api.wire import feedback_json, read_feedback
 from semcsi.feedback.bundle import SHIPPED
 from support import plane_wave, run, run_json
@@ -39,6 +42,29 @@ def test_feedback_decodes_as_it_did_with_no_model_named(path, tmp_path):
     np.testing.assert_allclose(
         csi[..., ::7, ::51] / size, then["csi"] / size, atol=1e-3, strict=True
     )
+
+
+@recorded("reports.json.xz")
+def test_reports_open_whole_and_decode_as_they_did(path):
+    for case in json.loads(lzma.decompress(path.read_bytes())):
+        stored, report = case["report"], semcsi.Report.from_json(case["report"])
+        opened = report.to_json()
+        assert opened["config"].items() >= stored["config"].items()
+        assert opened | {"config": None} == stored | {"config": None}
+        decoded = imprint(semcsi.precoders(semcsi.Report.from_json(opened)))
+        for sample in np.flatnonzero(abs(decoded - case["precoders"]).max(axis=1) > 2e-3):
+            # A layer that only repeats the others never had a direction, but for BLAS's rounding.
+            layers = semcsi.precoders(report[sample], as_specified=True).astype(complex)
+            assert report.config.rank != "auto"
+            assert np.linalg.svd(layers).S.min() < 1e-7, report[sample]
+
+
+@recorded("feedback.json.xz")
+def test_payloads_decode_as_they_did(path):
+    for case in json.loads(lzma.decompress(path.read_bytes())):
+        decoder, feedback = semcsi.Decoder(case["model"]), semcsi.Feedback(**case["feedback"])
+        assert decoder.beam(feedback).tolist() == case["beam"]
+        np.testing.assert_allclose(imprint(decoder.csi(feedback)), case["csi"], atol=3e-3)
 
 
 @recorded("snippets/*.txt")

@@ -39,7 +39,9 @@ def test_mutual_information_is_that_of_sionnas_demapper(order, snr_db):
 
 def test_a_flat_channel_changes_cqi_at_each_threshold():
     for margin_db, expected in (-0.01, range(15)), (0.01, range(1, 16)):
-        sinr = np.tile(ratio(np.add(cqi.THRESHOLDS_DB, margin_db))[:, None, None], (1, 10, 2))
+        sinr = np.tile(
+            ratio(np.add(cqi.THRESHOLDS_DB["256qam"], margin_db))[:, None, None], (1, 10, 2)
+        )
         wideband, by_subband = cqi.measure(sinr, np.full(15, 2), 4)
         assert wideband.tolist() == list(expected)
         assert by_subband.tolist() == [[index] * 3 for index in expected]
@@ -76,7 +78,7 @@ def test_more_sinr_never_lowers_the_cqi(seed, mean_db, rank, subband):
 
 def test_the_thresholds_are_the_measured_ones():
     rows = json.loads((ROOT / "docs/results/cqi.json").read_text())["rows"]
-    assert list(cqi.THRESHOLDS_DB) == [row["threshold_db"] for row in rows]
+    assert list(cqi.THRESHOLDS_DB["256qam"]) == [row["threshold_db"] for row in rows]
     for row, (order, code_rate) in zip(rows, cqi.CQI_TABLE.values(), strict=True):
         capacity_db = np.interp(code_rate, cqi.bit_information(order), cqi.GRID_DB)
         assert capacity_db + 0.5 < row["threshold_db"] < capacity_db + 2.5

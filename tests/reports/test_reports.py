@@ -13,6 +13,7 @@ import semcsi
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.errors import ModelMismatchError, PluginError, ShapeError, UnsupportedError
 from semcsi.radio.mmse import layer_sinr, rate
+from semcsi.reports.framing import framing_of
 from semcsi.reports.scheme import load_scheme
 
 BASE = semcsi.ReportConfig(columns=8, rows=2, layout="3gpp", tones=52, rank=2)
@@ -121,8 +122,9 @@ def test_a_report_survives_json_pickle_split_and_join(h):
 @settings(max_examples=40)
 @given(payload=st.text("0123456789abcdef", max_size=60), rank=st.sampled_from([1, 3, "auto"]))
 def test_any_bits_give_finite_precoders_or_a_clear_error(config, payload, rank):
+    config = config.replace(rank=rank)
     try:
-        w = semcsi.precoders(semcsi.Report(config.codec.format, config.replace(rank=rank), payload))
+        w = semcsi.precoders(semcsi.Report(framing_of(config).format, config, payload))
     except semcsi.InputError as error:
         assert "sample 0" in str(error)
     else:
@@ -183,20 +185,25 @@ def test_bad_input_names_the_sample_or_the_axis(h):
         semcsi.precoders(report)
 
 
+def scheduled(report):
+    efficiencies = [0, *(entry.efficiency for entry in semcsi.CQI_TABLE.values())]
+    return report.rank * np.take(efficiencies, report.cqi)
+
+
 @each_scheme
-@pytest.mark.parametrize("snr_db", [-15, 10])
-def test_auto_takes_the_rank_with_the_best_rate(h, config, snr_db):
-    noise = 10 ** (-snr_db / 10)
-    report = semcsi.report(h[:8], config.replace(rank="auto"), noise_power=noise)
+def test_auto_schedules_what_the_best_rank_would(h, config):
+    snrs_db = np.arange(-15, 31, 5)
+    many = np.broadcast_to(h, (len(snrs_db), *h.shape))
+    noise = np.repeat(10 ** (-snrs_db[:, None] / 10), len(h), axis=1)
+    report = semcsi.report(many, config.replace(rank="auto"), noise_power=noise)
     # The rank's two bits come out of the budget.
     rest = config.replace(bits=config.bits and config.bits - 2)
-    fixed = [
-        achieved(h[:8], semcsi.report(h[:8], rest.replace(rank=r)), noise) for r in range(1, 5)
-    ]
-    assert np.allclose(achieved(h[:8], report, noise), np.max(fixed, axis=0), rtol=1e-3)
+    fixed = [semcsi.report(many, rest.replace(rank=r), noise_power=noise) for r in range(1, 5)]
+    best = np.max([scheduled(each) for each in fixed], axis=0)
+    assert (scheduled(report).mean(axis=1) >= 0.99 * best.mean(axis=1)).all()
     assert report.bits.max() <= (config.bits or np.inf)
-    used = abs(semcsi.precoders(report)).any(axis=(1, 2))
-    assert np.array_equal(used, np.arange(4) < report.rank[:, None])
+    used = abs(semcsi.precoders(report)).any(axis=(2, 3))
+    assert np.array_equal(used, np.arange(4) < report.rank[..., None])
 
 
 def test_auto_stays_within_the_ue_antennas(h):

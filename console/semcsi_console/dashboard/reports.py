@@ -13,7 +13,7 @@ from semcsi.evaluation.rates import group_rate, one_user_rate
 from semcsi.radio.noise import add_noise
 from semcsi.radio.subbands import eigenmodes
 from semcsi.radio.types import Complex, Real
-from semcsi.reports.framing import Framing
+from semcsi.reports.framing import framing_of
 from semcsi.reports.message import Report
 from semcsi.reports.paths.scheme import Paths
 from semcsi.reports.standard.etype2 import COMBINATIONS
@@ -107,7 +107,7 @@ def _pattern(precoders: Complex) -> Real:
 
 def _paths(report: Report) -> list[View]:
     """What the payload says, with each path's power as a share of all."""
-    _, bits = Framing(report.config).unpack(report.payload)
+    bits = framing_of(report.config).unpack(report.payload).bits
     listed = Paths().paths(bits, report.config)
     # The places are the precoder's, which undoes the channel's turn across the array. In
     # frequency the channel turns by −delay, so the precoder turns by +delay.

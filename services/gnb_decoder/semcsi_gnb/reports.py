@@ -6,7 +6,7 @@ import semcsi
 from semcsi.api.limits import check_batch, report_batch
 from semcsi.api.schemas import PrecodersReply, PrecodersRequest
 from semcsi.reports.message import Report
-from semcsi.reports.scheme import BUILT_IN
+from semcsi.reports.registry import BUILT_IN
 from semcsi.serving.exchange import Fields, Job, Operation
 from semcsi.serving.warmup import warm_up_reports
 

@@ -15,8 +15,8 @@ from semcsi.errors import InputError, ModelMismatchError
 from semcsi.radio.types import Complex, Real
 from semcsi.reports.axes import AxisNames
 from semcsi.reports.config import ReportConfig
+from semcsi.reports.inputs import read_inputs
 from semcsi.reports.message import Report
-from semcsi.reports.ue import read_channel, read_noise_power
 
 NOISE_POWERS = 256  # in one query, which keeps it under the 8 KiB that proxies commonly allow
 HEAVIEST_NOISE = 1e300
@@ -33,8 +33,8 @@ def report_path(config: ReportConfig, shape: tuple[int, ...], noise: Real | None
 def remote_report(
     ue: Endpoint, channel: Any, config: ReportConfig, noise_power: Any, axes: AxisNames
 ) -> Report:
-    array, found = read_channel(channel, config, axes)
-    noise = read_noise_power(noise_power, config, found.batch_shape)
+    inputs = read_inputs(channel, config, noise_power=noise_power, axes=axes)
+    array, found, noise = inputs.array, inputs.axes, inputs.noise_power
     _check_scheme(config)
     size = min(report_batch(config), part_size(math.prod(found.sample_shape)))
     size = size if noise is None else min(size, NOISE_POWERS)

@@ -12,13 +12,15 @@ from semcsi.errors import InputError
 from semcsi.evaluation.rates import group_rate, layer_sgcs, one_user_rate
 from semcsi.evaluation.results import Scores
 from semcsi.evaluation.timeline import Timeline
+from semcsi.radio.modes import orthonormal
 from semcsi.radio.noise import add_noise
 from semcsi.radio.power import rms
-from semcsi.radio.subbands import eigenmodes, orthonormal
+from semcsi.radio.subbands import eigenmodes
 from semcsi.radio.types import Array, Complex
 from semcsi.reports.config import ReportConfig
 from semcsi.reports.gnb import precoders
 from semcsi.reports.message import Report
+from semcsi.reports.scheme import find_scheme
 from semcsi.reports.ue import predict, report
 
 BATCH, BATCH_ENTRIES = 64, 2**21
@@ -158,7 +160,7 @@ def run_trials(
     if services is None:
         for config, scores in zip(configs, results, strict=True):
             scores.seconds["ue"] += uncompressed[config.history].seconds["ue"]
-            scores.size_bytes = getattr(config.codec.ue, "size_bytes", None)
+            scores.size_bytes = getattr(find_scheme(config.scheme).ue, "size_bytes", None)
     impaired = conditions.timeline.is_stale or math.isfinite(conditions.estimate_snr_db)
     return [*results, *(uncompressed.values() if impaired else ()), ideal]
 
@@ -173,9 +175,9 @@ def _compress(estimate: Complex, config: ReportConfig, conditions: Conditions) -
 def _labels(config: ReportConfig) -> dict[str, Any]:
     labels = {"scheme": str(config.scheme), "predicted": config.history > 1}
     labels |= {"objective": config.objective, "budget": config.bits}
-    labels |= {"combination": config.combination}
+    labels |= {"combination": config.options.get("combination")}
     if config.scheme in ("etype2", "type1") and config.rank != "auto":
-        labels["largest_pmi"] = config.codec.ue.largest_pmi(config)
+        labels["largest_pmi"] = find_scheme(config.scheme).ue.largest_pmi(config)
     return labels
 
 

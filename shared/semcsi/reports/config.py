@@ -1,7 +1,8 @@
 """What the UE and the gNB agree on before any report is sent."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -12,23 +13,23 @@ from pydantic import (
     ValidationError,
     WithJsonSchema,
     WrapValidator,
+    field_serializer,
     model_validator,
 )
 
 from semcsi.errors import InputError, explain
-from semcsi.radio.layout import Layout
+from semcsi.plugins import call
+from semcsi.radio.axes import MAX_PORTS, MAX_RX, MAX_TONES
+from semcsi.radio.layout import LAYOUTS, Layout
 from semcsi.radio.panel import Panel
-from semcsi.reports.scheme import CheckedScheme, find_scheme, name_or_scheme
+from semcsi.radio.types import Index
+from semcsi.reports import registry
 
-MAX_PORTS = 256
-MAX_TONES = 4096
 MAX_SUBBANDS = 275  # one for each PRB of the widest carrier
 MAX_RANK = 4
 MAX_HISTORY = 32
 MAX_AHEAD = 16
 MAX_BITS = 2**16
-PATHS_BITS = range(16, 1025)
-DEFAULT_BITS = 128
 
 
 def _no_flag(value: Any) -> Any:
@@ -37,58 +38,101 @@ def _no_flag(value: Any) -> Any:
     return value
 
 
-def _one_rank_error(value: Any, validate: Any) -> Any:
-    """pydantic would complain about each side of the union."""
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ValueError(f"must be 1 to {MAX_RANK}, or auto") from None
+def _listed(value: Any) -> Any:
+    """A list may come as an array, as text with commas in a query, or as MATLAB's lone number."""
+    if isinstance(value, str):
+        return value if value in LAYOUTS else value.split(",", MAX_PORTS)
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    return [value] if isinstance(value, int | float) else value
+
+
+def _one_error(message: str) -> WrapValidator:
+    """pydantic would complain about each side of a union."""
+
+    def validator(value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(message) from None
+
+    return WrapValidator(validator)
 
 
 NUMBER = BeforeValidator(_no_flag)
 Count = Annotated[int, Field(ge=1), NUMBER]
-Rank = Annotated[
-    Annotated[int, Field(ge=1, le=MAX_RANK), NUMBER] | Literal["auto"],
-    WrapValidator(_one_rank_error),
+Layers = Annotated[int, Field(ge=1, le=MAX_RANK), NUMBER]
+Rank = Annotated[Layers | Literal["auto"], _one_error(f"must be 1 to {MAX_RANK}, or auto")]
+PortOrder = Annotated[
+    Layout | Annotated[tuple[Annotated[int, NUMBER], ...], Field(max_length=MAX_PORTS)],
+    BeforeValidator(_listed),
+    _one_error(f"must be one of {', '.join(LAYOUTS)}, or a list of port numbers"),
+]
+Phases = Annotated[
+    tuple[Annotated[float, NUMBER], ...], Field(max_length=MAX_PORTS), BeforeValidator(_listed)
 ]
 SchemeChoice = Annotated[
     Any,
-    PlainValidator(name_or_scheme),
+    PlainValidator(registry.name_or_entry),
     PlainSerializer(str, return_type=str),
     WithJsonSchema({"type": "string"}),
 ]
 
 
 class ReportConfig(BaseModel):
-    """The array, the band, and how reports are made. It cannot be changed; see `replace`."""
+    """The array, the band, and how reports are made. It cannot be changed; see `replace`.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    A scheme's own parameters, such as eType II's `combination`, are further fields.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
     columns: Count = Field(le=MAX_PORTS, description="N1: ports across, in one polarisation.")
     rows: Count = Field(le=MAX_PORTS, description="N2: ports upward, in one polarisation.")
     polarisations: Count = Field(default=2, le=2, description="1 or 2.")
-    layout: Layout = Field(description="The order of the ports, in the channel and the precoders.")
+    layout: PortOrder = Field(
+        description="The order of the ports, in the channel and the precoders: a name, or for each "
+        "port in 3gpp order its index in yours."
+    )
+    calibration: Phases | None = Field(
+        default=None, description="The phase error of each of your ports, in degrees."
+    )
     tones: Count = Field(
         le=MAX_TONES, description="Equally spaced channel estimates: PRBs or subcarriers."
     )
     subband: Count = Field(
-        default=4, le=MAX_TONES, description="Tones in a subband. The last may be short."
+        default=4, le=MAX_TONES, description="Tones of one precoder. The last may have fewer."
+    )
+    precoders_per_cqi: Annotated[int, Field(ge=1, le=2), NUMBER] | None = Field(
+        default=None,
+        description="The standard's R. By default 1, or 2 for etype2 above 19 precoders.",
+    )
+    first_subband: Count | None = Field(
+        default=None,
+        description="Tones in the first CQI subband, if the band does not start on an edge.",
     )
     scheme: SchemeChoice = Field(
-        default="paths", description="paths, etype2, type1, or a scheme of your own."
-    )
-    combination: Annotated[int, Field(ge=1, le=8), NUMBER] | None = Field(
-        default=None, description="For etype2: paramCombination-r16, 1 to 8."
+        default=registry.DEFAULT, description="paths, etype2, type1, or a scheme of your own."
     )
     bits: Annotated[int, Field(ge=1, le=MAX_BITS), NUMBER] | None = Field(
         default=None,
-        description="The most that a report may take. For paths 16 to 1,024, by default 128. "
-        "The standard's schemes set their own size.",
+        description="The most that a report may take. For paths 16 to 1,024, or 32 to 4,096 for "
+        "the channel, and by default 128. The standard's schemes set their own size.",
     )
     rank: Rank = Field(default=1, description="Layers: 1 to 4, or auto for the UE to choose.")
-    objective: Literal["rate", "sgcs"] = Field(
+    max_rank: Layers | None = Field(
+        default=None, description="The highest rank that auto may choose."
+    )
+    cqi_table: Literal["256qam", "64qam"] = Field(
+        default="256qam", description="TS 38.214 Table 5.2.2.1-3 or -2."
+    )
+    objective: Literal["rate", "sgcs", "channel"] = Field(
         default="rate",
-        description="rate keeps the subspace that carries the data; sgcs keeps each eigenvector.",
+        description="rate keeps the subspace that carries the data, sgcs each eigenvector, and "
+        "channel the channel itself.",
+    )
+    receivers: Annotated[int, Field(ge=1, le=MAX_RX), NUMBER] | None = Field(
+        default=None, description="UE antennas in a report of the channel. The UE fills it in."
     )
     history: Count = Field(
         default=1, le=MAX_HISTORY, description="Equally spaced estimates in time, oldest first."
@@ -99,7 +143,11 @@ class ReportConfig(BaseModel):
         le=MAX_AHEAD,
         description="Report the channel of this many sample periods after the last estimate.",
     )
-    denoise: bool = Field(default=True, description="Remove estimation noise before compressing.")
+    denoise: bool | None = Field(
+        default=None,
+        description="By default noise is removed only if estimate_noise is given. true measures "
+        "it if it is not given; false never removes it.",
+    )
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -112,24 +160,27 @@ class ReportConfig(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _only_what_the_scheme_uses(cls, fields: Any) -> Any:
-        """So that a report's configuration never states a size which did not shape it."""
+    def _only_the_schemes_options(cls, fields: Any) -> Any:
+        """Another scheme's options are dropped, so that `replace` can change the scheme."""
         if not isinstance(fields, dict):
             return fields
-        if "scheme" not in fields and fields.get("combination") is not None:
-            raise ValueError("combination is for eType II; also set scheme to etype2")
-        match fields.get("scheme", "paths"):
-            case "paths":
-                bits = fields.get("bits")
-                return fields | {
-                    "combination": None,
-                    "bits": DEFAULT_BITS if bits is None else bits,
-                }
-            case "etype2":
-                return fields | {"bits": None}
-            case "type1":
-                return fields | {"bits": None, "combination": None}
-        return fields
+        core = {name: value for name, value in fields.items() if name in cls.model_fields}
+        given = {n: value for n, value in fields.items() if n not in core and value is not None}
+        scheme = core["scheme"] = registry.name_or_entry(fields.get("scheme", registry.DEFAULT))
+        if (entry := registry.known(scheme)) is None:
+            return core | given  # a service that knows the scheme will check them
+        for name in [name for name in given if name not in entry.options.model_fields]:
+            if (owner := registry.owner_of(name)) is None:
+                raise ValueError(f"unknown field {name[:40]!r}")
+            if "scheme" not in fields:
+                raise ValueError(f"{name} is for another scheme; also set scheme to {owner}")
+            del given[name]
+        if clash := entry.options.model_fields.keys() & {*cls.model_fields, *vars(cls)}:
+            raise ValueError(f"{entry}'s option {min(clash)} has the name of a common field")
+        try:
+            return core | entry.options(**given).model_dump(mode="json")
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -141,21 +192,64 @@ class ReportConfig(BaseModel):
             raise ValueError(
                 f"tones / subband is {self.subbands} subbands; the limit is {MAX_SUBBANDS}"
             )
+        self.panel.places(self.layout)
+        if self.calibration is not None and len(self.calibration) != self.ports:
+            raise ValueError(
+                f"calibration has {len(self.calibration)} phases; the array has {self.ports} ports"
+            )
         if self.rank != "auto" and self.rank > self.ports:
             raise ValueError(f"rank is {self.rank}, but the array has only {self.ports} ports")
-        if self.scheme == "paths" and self.bits not in PATHS_BITS:
-            raise ValueError(
-                f"bits is {self.bits}; paths takes {PATHS_BITS[0]} to {PATHS_BITS[-1]}"
-            )
-        if self.scheme == "etype2" and self.combination is None:
-            raise ValueError("etype2 needs a combination, from 1 to 8")
+        if self.rank != "auto" and self.rank > (self.max_rank or MAX_RANK):
+            raise ValueError(f"rank is {self.rank}, but max_rank is {self.max_rank}")
         if self.ahead and self.history == 1:
             raise ValueError("ahead needs a history of at least 2 estimates to predict from")
+        self._settle()
+        if (self.first_subband or 0) > self.cqi_subband:
+            raise ValueError(
+                f"first_subband is {self.first_subband}, but a whole subband has only "
+                f"{self.cqi_subband} tones (TS 38.214 §5.2.1.4)"
+            )
         return self
+
+    def _settle(self) -> None:
+        """Fill in what depends on the scheme, before anyone else holds this frozen object."""
+        fields, entry = vars(self), registry.known(self.scheme)
+        if entry and hasattr(entry.prototype, "complete"):
+            fields |= call(f"{entry}.complete", entry.prototype.complete, self)
+        fields["precoders_per_cqi"] = self.precoders_per_cqi or 1
+        if self.objective != "channel":
+            fields["receivers"] = None
+
+    @field_serializer("layout", "calibration")
+    def _as_in_json(self, value: Any) -> Any:
+        return list(value) if isinstance(value, tuple) else value
+
+    if not TYPE_CHECKING:  # or no misspelt attribute would be found
+
+        def __getattr__(self, name: str) -> Any:
+            """An option of another scheme reads as None."""
+            try:
+                return super().__getattr__(name)
+            except AttributeError:
+                if name.startswith("_") or registry.owner_of(name) is None:
+                    raise
+                return None
 
     def replace(self, **changes: Any) -> "ReportConfig":
         """A checked copy, with some fields changed."""
-        return ReportConfig(**dict(self) | changes)
+        fields = dict(self)
+        if "precoders_per_cqi" not in self.model_fields_set:
+            del fields["precoders_per_cqi"]  # its default depends on the others
+        if "scheme" in changes:
+            entry = registry.known(registry.name_or_entry(changes["scheme"]))
+            kept = entry.options.model_fields if entry else {}
+            fields |= {name: None for name in self.options if name not in kept}
+        return ReportConfig(**fields | changes)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The scheme's own parameters."""
+        return self.model_extra or {}
 
     @property
     def panel(self) -> Panel:
@@ -166,15 +260,36 @@ class ReportConfig(BaseModel):
         return self.columns * self.rows * self.polarisations
 
     @property
+    def lead(self) -> int:
+        """How many tones the first precoder is short of a whole subband."""
+        return -(self.first_subband or 0) % self.subband
+
+    @property
     def subbands(self) -> int:
-        return -(-self.tones // self.subband)
+        """How many precoders there are: the standard's N3."""
+        return -(-(self.lead + self.tones) // self.subband)
+
+    @property
+    def starts(self) -> Index:
+        """The first tone of each precoder."""
+        return np.maximum(np.arange(-self.lead, self.tones, self.subband), 0)
+
+    @property
+    def cqi_subband(self) -> int:
+        """The tones that share a CQI."""
+        return self.subband * (self.precoders_per_cqi or 1)
+
+    @property
+    def cqi_starts(self) -> Index:
+        """The first tone of each CQI subband."""
+        lead = -(self.first_subband or 0) % self.cqi_subband
+        return np.maximum(np.arange(-lead, self.tones, self.cqi_subband), 0)
+
+    @property
+    def cqi_subbands(self) -> int:
+        return len(self.cqi_starts)
 
     @property
     def layers(self) -> int:
         """The length of the precoders' last axis: the rank, or under `auto` the highest."""
-        return min(MAX_RANK, self.ports) if self.rank == "auto" else self.rank
-
-    @property
-    def codec(self) -> CheckedScheme:
-        """The scheme that `scheme` names."""
-        return find_scheme(self.scheme)
+        return min(self.max_rank or MAX_RANK, self.ports) if self.rank == "auto" else self.rank

@@ -4,7 +4,7 @@ One codeword spans all layers and tones. Their SINRs are reduced to one by the m
 information of a coded bit (MIESM), which depends on the modulation.
 """
 
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,24 +23,42 @@ class CqiEntry(NamedTuple):
         return self.bits_per_symbol * self.code_rate
 
 
-CQI_TABLE = {
-    cqi: CqiEntry(bits_per_symbol, rate / 1024)
-    for cqi, (bits_per_symbol, rate) in enumerate(
-        [
-            *((2, 78), (2, 193), (2, 449)),
-            *((4, 378), (4, 490), (4, 616)),
-            *((6, 466), (6, 567), (6, 666), (6, 772), (6, 873)),
-            *((8, 711), (8, 797), (8, 885), (8, 948)),
-        ],
-        start=1,
-    )
-}
-"""CQI 1 to 15 of the 256-QAM table, 5.2.2.1-3. CQI 0 means that none of them would get through."""
+def _table(rates: dict[int, tuple[int, ...]]) -> dict[int, CqiEntry]:
+    """From each modulation's code rates × 1024."""
+    entries = [CqiEntry(bits, rate / 1024) for bits in rates for rate in rates[bits]]
+    return dict(enumerate(entries, start=1))
 
-THRESHOLDS_DB = (
-    *(-7.6, -4.12, 0.13, 4.0, 5.85, 7.64, 9.57, 11.23),
-    *(13.26, 15.62, 17.81, 19.37, 21.31, 23.99, 25.58),
-)
+
+CQI_TABLES = {
+    "256qam": _table(
+        {
+            2: (78, 193, 449),
+            4: (378, 490, 616),
+            6: (466, 567, 666, 772, 873),
+            8: (711, 797, 885, 948),
+        }
+    ),
+    "64qam": _table(
+        {
+            2: (78, 120, 193, 308, 449, 602),
+            4: (378, 490, 616),
+            6: (466, 567, 666, 772, 873, 948),
+        }
+    ),
+}
+"""CQI 1 to 15 of Tables 5.2.2.1-3 and -2. CQI 0 means that none of them would get through."""
+CQI_TABLE = CQI_TABLES["256qam"]
+
+THRESHOLDS_DB = {
+    "256qam": (
+        *(-7.6, -4.12, 0.13, 4.0, 5.85, 7.64, 9.57, 11.23),
+        *(13.26, 15.62, 17.81, 19.37, 21.31, 23.99, 25.58),
+    ),
+    "64qam": (
+        *(-7.6, -6.0, -4.12, -1.9, 0.13, 2.1, 4.0, 5.85),
+        *(7.64, 9.57, 11.23, 13.26, 15.62, 17.81, 19.7),
+    ),
+}
 """The least effective SINR for CQI 1 to 15, from benchmarks/quality/calibrate_cqi.py.
 
 Of all blocks that are sent at one CQI, just under 10% are lost. Most of those are on links just
@@ -50,55 +68,101 @@ above the threshold, since LDPC goes from failure to success in a small part of 
 WIDEBAND_BITS, SUBBAND_BITS = 4, 2
 SUBBAND_OFFSETS = -1, 2
 """The least and most that a subband's two bits can add to the wideband CQI (Table 5.2.2.1-1)."""
-GRID_DB = np.arange(-30, 40.25, 0.5)
+MODULATIONS = 2, 4, 6, 8
+"""Bits for each symbol, in the order of the last axis of an array of information."""
+STEP_DB = 0.5
+GRID_DB = np.arange(-30, 40 + STEP_DB, STEP_DB)
+GRID_RANGE = 10 ** (GRID_DB[0] / 10), 10 ** (GRID_DB[-1] / 10)
 
 
 def cqi_bits(subbands: int) -> int:
-    """What a wideband CQI and its subbands' offsets take to send (TS 38.212 §6.3.2.1.2)."""
-    return WIDEBAND_BITS + SUBBAND_BITS * subbands
+    """What a wideband CQI and any subbands' offsets take to send (TS 38.212 §6.3.2.1.2)."""
+    return WIDEBAND_BITS + (SUBBAND_BITS * subbands if subbands > 1 else 0)
 
 
-def measure(sinr: Real, rank: Index, subband: int) -> tuple[Index, Index]:
+def measure(
+    sinr: Real, rank: Index, subband: int | Index, table: str = "256qam"
+) -> tuple[Index, Index]:
     """The highest CQI whose threshold is met: wideband [batch], and [batch, subband].
 
     The subbands' are those that the gNB reads, so they lie from 1 below the wideband CQI to 2
-    above it. A subband at the lower end may be worse than it says.
+    above it. A subband at the lower end may be worse than it says. One that was not measured has
+    the wideband CQI.
 
     Args:
-        sinr: after the receiver, as a ratio, [batch, tone, layer].
+        sinr: after the receiver, as a ratio, [batch, tone, layer]. A tone on which every layer has
+            exactly zero was not measured, and does not count.
         rank: how many of the layers are sent, [batch].
-        subband: tones in a subband.
+        subband: tones in a subband, or the first tone of each.
     """
-    tones = sinr.shape[1]
-    starts = np.arange(0, tones, subband)
-    widths = np.diff(starts, append=tones)
-    means = {}
-    for bits in {entry.bits_per_symbol for entry in CQI_TABLE.values()}:
-        sums = np.add.reduceat(_information(sinr, rank, bits), starts, axis=1)
-        means[bits] = np.column_stack([sums.sum(axis=1) / tones, sums / widths])
-    highest = np.zeros((len(sinr), 1 + len(starts)), int)
-    for (cqi, (bits, _)), threshold_db in zip(CQI_TABLE.items(), THRESHOLDS_DB, strict=True):
-        highest[means[bits] >= np.interp(threshold_db, GRID_DB, bit_information(bits))] = cqi
-    wideband = highest[:, :1]
-    return wideband[:, 0], wideband + (highest[:, 1:] - wideband).clip(*SUBBAND_OFFSETS)
+    starts = subband if np.ndim(subband) else np.arange(0, sinr.shape[1], subband)
+    sums = np.add.reduceat(_information(sinr, rank), starts, axis=1)
+    counts = np.add.reduceat(sinr.any(axis=2), starts, axis=1, dtype=int)
+    wideband = highest(sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)[:, None], table)
+    offsets = highest(sums / np.maximum(counts, 1)[..., None], table) - wideband[:, None]
+    return wideband, wideband[:, None] + offsets.clip(*SUBBAND_OFFSETS) * (counts > 0)
+
+
+def mean_information(sinr: Real, rank: Index) -> Real:
+    """What a coded bit carries with each modulation, [batch, modulation]; see `measure`."""
+    counts = np.maximum(sinr.any(axis=2).sum(axis=1), 1)
+    mean: Real = _information(sinr, rank).sum(axis=1) / counts[:, None]
+    return mean
+
+
+def highest(information: Real, table: str) -> Index:
+    """The CQI [...] that a codeword's information [..., modulation] allows."""
+    modulations, needed = _needs(table)
+    cqi: Index = ((information[..., modulations] >= needed) * np.arange(1, 16)).max(axis=-1)
+    return cqi
+
+
+def scheduled_rate(cqi: Index, rank: Index | int, table: str = "256qam") -> Real:
+    """rank × the CQI's efficiency in bit/s/Hz: what a gNB that follows the report sends."""
+    return _efficiencies(table)[cqi] * rank
 
 
 def effective_sinr_db(sinr: Real, rank: Index, bits_per_symbol: int) -> Real:
     """The flat SINR [batch] that carries as much with this modulation; see `measure`."""
-    mean = _information(sinr, rank, bits_per_symbol).mean(axis=1)
+    mean = mean_information(sinr, rank)[:, MODULATIONS.index(bits_per_symbol)]
     flat_db: Real = np.interp(mean, bit_information(bits_per_symbol), GRID_DB)
     return flat_db
 
 
-def _information(sinr: Real, rank: Index, bits_per_symbol: int) -> Real:
-    """The mean over the layers that are sent, [batch, tone]."""
-    each = np.interp(10 * np.log10(sinr + 1e-30), GRID_DB, bit_information(bits_per_symbol))
-    sent = np.arange(sinr.shape[2]) < rank[:, None, None]
-    mean: Real = (each * sent).sum(axis=2) / rank[:, None]
+def _information(sinr: Real, rank: Index) -> Real:
+    """The mean over the layers that are sent, [batch, tone, modulation]; 0 where the SINR is."""
+    # The grid is even, so one look-up serves all modulations with no search.
+    place = (10 * np.log10(sinr.clip(*GRID_RANGE)) - GRID_DB[0]) / STEP_DB
+    below = place.astype(int)
+    values, slopes = _curves()
+    each = values.take(below, axis=0) + slopes.take(below, axis=0) * (place - below)[..., None]
+    sent = (sinr > 0) & (np.arange(sinr.shape[2]) < rank[:, None, None])
+    mean: Real = np.einsum("btl,btlm->btm", sent / rank[:, None, None], each)
     return mean
 
 
-@lru_cache(maxsize=4)
+@cache
+def _curves() -> tuple[Real, Real]:
+    """`bit_information` as [SINR, modulation], and its rise to the next SINR."""
+    values = np.column_stack([bit_information(bits) for bits in MODULATIONS])
+    return values, np.diff(values, axis=0, append=values[-1:])
+
+
+@cache
+def _needs(table: str) -> tuple[Index, Real]:
+    """For CQI 1 to 15, the place of its modulation and the information at its threshold."""
+    orders = [entry.bits_per_symbol for entry in CQI_TABLES[table].values()]
+    pairs = zip(THRESHOLDS_DB[table], orders, strict=True)
+    needed = [np.interp(db, GRID_DB, bit_information(order)) for db, order in pairs]
+    return np.searchsorted(MODULATIONS, orders), np.array(needed)
+
+
+@cache
+def _efficiencies(table: str) -> Real:
+    return np.array([0, *(entry.efficiency for entry in CQI_TABLES[table].values())])
+
+
+@cache
 def bit_information(bits_per_symbol: int) -> Real:
     """The mutual information of one bit of Gray-coded QAM at each SINR of GRID_DB, 0 to 1.
 

@@ -10,6 +10,7 @@ from semcsi.errors import InputError, ShapeError
 from semcsi.messages import Message
 from semcsi.radio.types import Array
 from semcsi.reports.config import ReportConfig
+from semcsi.reports.framing import stored_config
 
 MAX_BATCH_AXES = 8
 NESTED = list, tuple, np.ndarray
@@ -36,7 +37,7 @@ class Report(Message):
     MAKER = "format", "config"
 
     format: str
-    """Names the bit format and its tables."""
+    """Names the bit format and its tables, and ends in a digest of the configuration."""
     config: ReportConfig
     payload: Any
     """Hex, most significant bit first."""
@@ -80,7 +81,7 @@ class Report(Message):
     def _array(self, name: str) -> Array:
         if name == "payload":
             return np.array(self.payloads(), object).reshape(self.shape)
-        shape = self.shape + ((self.config.subbands,) if name == "subband_cqi" else ())
+        shape = self.shape + ((self.config.cqi_subbands,) if name == "subband_cqi" else ())
         try:
             # MATLAB's JSON drops axes of length 1.
             return np.asarray(getattr(self, name), np.int64).reshape(shape)
@@ -94,5 +95,5 @@ class Report(Message):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        report = cls(**fields | {"config": ReportConfig(**fields["config"])})
+        report = cls(**fields | {"config": stored_config(fields["format"], fields["config"])})
         return report._with(report._arrays())

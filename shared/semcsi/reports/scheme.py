@@ -1,44 +1,31 @@
-"""What a scheme is, which ones a process knows, and the checks on what they return."""
+"""What a scheme is, and the checks on what one returns."""
 
 import re
-from collections.abc import Callable
-from copy import copy
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import lru_cache
+from typing import Any, Protocol
 
 import numpy as np
 
 from semcsi.errors import InputError, PluginError, UnsupportedError
-from semcsi.plugins import blame, load_class
+from semcsi.plugins import call
+from semcsi.radio.subbands import Modes
 from semcsi.radio.types import Complex
+from semcsi.reports import registry
+from semcsi.reports.config import MAX_BITS, ReportConfig
 
-if TYPE_CHECKING:
-    from semcsi.reports.config import ReportConfig
-
-BUILT_IN = {
-    "paths": "semcsi.reports.paths.scheme:Paths",
-    "etype2": "semcsi.reports.standard.etype2:ETypeII",
-    "type1": "semcsi.reports.standard.type1:TypeI",
-}
 BIT_STRING = re.compile("[01]*")
 
 
 class Scheme(Protocol):
-    """A way to turn channels into bits, and those into precoders.
+    """A way to turn channels into bits, and those into precoders or back into channels.
 
-    A scheme may also have:
-
-    - `check(config)`, which raises `InputError` for a configuration that it cannot serve;
-    - `format`, a string that changes whenever the meaning of its bits does;
-    - `size_bytes`, the size of its tables or weights, which `compare` shows;
-    - `reads_padding = True`, if its bits tell their own length. `decode` may then find up to three
-      zeros after them, which fill the last hex digit.
+    docs/extending.md lists what else a scheme may have, such as `Options` and `decode_channel`.
     """
 
-    def encode(self, channel: Complex, config: "ReportConfig") -> list[str]:
+    def encode(self, channel: Complex, config: ReportConfig) -> list[str]:
         """[batch, rx, port, tone], of unit power and in `3gpp` order, to strings of 0 and 1."""
 
-    def decode(self, payloads: list[str], config: "ReportConfig") -> Complex:
+    def decode(self, payloads: list[str], config: ReportConfig) -> Complex:
         """To [batch, subband, port, layer] in `3gpp` order, at any scale."""
 
 
@@ -48,67 +35,95 @@ class CheckedScheme:
     The UE and the gNB each have an instance, so what `encode` remembers does not reach `decode`.
     """
 
-    def __init__(self, name: str, make: Callable[[], Any]) -> None:
-        self.name = name
-        self.ue, self.gnb = self._call("__init__", make), self._call("__init__", make)
-        for method in ("encode", "decode"):
-            if not callable(getattr(self.ue, method, None)):
-                raise InputError(f"{name} is no scheme, since it has no `{method}` method")
-        self.format = str(getattr(self.ue, "format", name))
-        self.reads_padding = bool(getattr(self.ue, "reads_padding", False))
+    def __init__(self, name: str, ue: Any, gnb: Any) -> None:
+        self.name, self.ue, self.gnb = name, ue, gnb
+        self.format = str(getattr(ue, "format", name))
+        self.channel_format = str(getattr(ue, "channel_format", f"{self.format}-channel"))
+        self.earlier_formats: dict[str, Any] = getattr(ue, "earlier_formats", {})
+        self.reads_padding = bool(getattr(ue, "reads_padding", False))
+        self.thread_safe = bool(getattr(ue, "thread_safe", False))
+        self.takes_modes = hasattr(ue, "encode_modes")
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.name
 
-    __repr__ = __str__
-
-    def check(self, config: "ReportConfig") -> None:
-        if hasattr(self.ue, "check"):
-            self._call("check", self.ue.check, config)
-
-    def encode(self, channel: Complex, config: "ReportConfig", max_bits: int) -> list[str]:
-        # The UE goes on to use the channel, and a scheme may well scale it in place.
-        payloads = self._call("encode", self.ue.encode, channel.copy(), config)
-        if not isinstance(payloads, list | tuple) or len(payloads) != len(channel):
-            raise PluginError(
-                f"{self.name}.encode must return a list of {len(channel)} strings, one for each "
-                f"sample; it returned {payloads!r:.60}"
+    def check(self, config: ReportConfig) -> None:
+        needed = "decode_channel" if config.objective == "channel" else "decode"
+        if not hasattr(self.ue, needed):
+            offered = "precoders" if needed == "decode_channel" else "the channel"
+            raise UnsupportedError(
+                f"objective is {config.objective}, but scheme {self} sends only {offered}, since "
+                f"it has no `{needed}` method"
             )
+        if hasattr(self.ue, "check"):
+            call(f"{self}.check", self.ue.check, config)
+
+    def encode(self, source: Complex | Modes, config: ReportConfig) -> list[str]:
+        """The bits of each sample of a channel, or of its modes if the scheme takes those."""
+        if isinstance(source, Modes):
+            samples = len(source.vectors)
+            payloads = call(f"{self}.encode_modes", self.ue.encode_modes, source, config)
+        else:
+            # The UE goes on to use the channel, and a scheme may well scale it in place.
+            samples = len(source)
+            payloads = call(f"{self}.encode", self.ue.encode, source.copy(), config)
+        if not isinstance(payloads, list | tuple) or len(payloads) != samples:
+            raise PluginError(
+                f"{self}.encode must return a list of {samples} strings, one for each sample; "
+                f"it returned {payloads!r:.60}"
+            )
+        budget = MAX_BITS if config.bits is None else config.bits
         for payload in payloads:
             if not isinstance(payload, str) or not BIT_STRING.fullmatch(payload):
                 raise PluginError(
-                    f"{self.name}.encode must return strings of 0 and 1, not {payload!r:.60}"
+                    f"{self}.encode must return strings of 0 and 1, not {payload!r:.60}"
                 )
-            if len(payload) > max_bits:
-                raise PluginError(
-                    f"{self.name}.encode made {len(payload)} bits, and may use {max_bits}"
-                )
+            if len(payload) > budget:
+                raise PluginError(f"{self}.encode made {len(payload)} bits, and may use {budget}")
         return list(payloads)
 
-    def decode(self, payloads: list[str], config: "ReportConfig") -> Complex:
-        result = self._call("decode", self.gnb.decode, list(payloads), config)
-        precoders: Complex = self._call("decode", np.asarray, result, np.complex64)
-        shape = len(payloads), config.subbands, config.ports, config.layers
-        if precoders.shape != shape:
-            raise PluginError(
-                f"{self.name}.decode must return [batch, subband, port, layer] = {list(shape)}; "
-                f"it returned {list(precoders.shape)}"
-            )
-        if not np.isfinite(precoders).all():
-            raise PluginError(f"{self.name}.decode returned NaN or Inf")
+    def decode(self, payloads: list[str], config: ReportConfig) -> Complex:
+        axes = {"subband": config.subbands, "port": config.ports, "layer": config.layers}
+        precoders = self._decode("decode", payloads, config, axes)
+        if not precoders.any(axis=2).all():
+            raise PluginError(f"{self}.decode returned a layer that is all zero in a subband")
         return precoders
 
-    def _call(self, method: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except InputError:
-            raise
-        except Exception as error:
-            raise blame(f"{self.name}.{method}", error) from error
+    def decode_channel(self, payloads: list[str], config: ReportConfig) -> Complex:
+        axes = {"rx": config.receivers or 0, "port": config.ports, "tone": config.tones}
+        channel = self._decode("decode_channel", payloads, config, axes)
+        if not channel.any(axis=(1, 2, 3)).all():
+            raise PluginError(f"{self}.decode_channel returned a channel that is all zero")
+        return channel
+
+    def _decode(
+        self, method: str, payloads: list[str], config: ReportConfig, axes: dict[str, int]
+    ) -> Complex:
+        what = f"{self}.{method}"
+        returned = call(what, getattr(self.gnb, method), list(payloads), config)
+        values: Complex = call(what, np.asarray, returned, np.complex64)
+        if values.shape != (shape := (len(payloads), *axes.values())):
+            raise PluginError(
+                f"{what} must return [batch, {', '.join(axes)}] = {list(shape)}; "
+                f"it returned {list(values.shape)}"
+            )
+        if not np.isfinite(values).all():
+            raise PluginError(f"{what} returned NaN or Inf")
+        return values
 
 
-_known: dict[str, CheckedScheme] = {}
-_classes: dict[str, type[Any]] = {}
+def find_scheme(scheme: str | registry.Entry) -> CheckedScheme:
+    """The scheme that a configuration's `scheme` stands for."""
+    return _instantiate(registry.find(scheme))
+
+
+@lru_cache(maxsize=64)
+def _instantiate(entry: registry.Entry) -> CheckedScheme:
+    for methods in (["encode", "encode_modes"], ["decode", "decode_channel"]):
+        if not any(callable(getattr(entry.prototype, method, None)) for method in methods):
+            raise InputError(f"{entry} is no scheme, since it has no `{methods[0]}` method")
+    ue, gnb = (call(f"{entry}.__init__", entry.instance) for _ in range(2))
+    return CheckedScheme(entry.name, ue, gnb)
 
 
 def load_scheme(target: str) -> str:
@@ -116,41 +131,4 @@ def load_scheme(target: str) -> str:
 
     The name of a scheme that is already known comes back as it is.
     """
-    if ":" not in target:
-        return find_scheme(target).name
-    found = load_class(target)
-    name = target.rpartition(":")[2]
-    if name in BUILT_IN or _classes.get(name, found) is not found:
-        raise InputError(f"two schemes are called {name}; rename the class of {target}")
-    if name not in _known:
-        _known[name], _classes[name] = CheckedScheme(name, found), found
-    return name
-
-
-def scheme_names() -> list[str]:
-    return list(BUILT_IN | _classes)
-
-
-def find_scheme(scheme: "str | CheckedScheme") -> CheckedScheme:
-    """The scheme of this name. It never opens a file, so the name may come from anyone."""
-    if isinstance(scheme, CheckedScheme):
-        return scheme
-    if scheme not in _known:
-        if scheme not in BUILT_IN:
-            raise UnsupportedError(
-                f"scheme is {scheme!r:.60}; the known ones are {', '.join(scheme_names())}. Add "
-                "your own with --scheme FILE.py:Class, or in Python give the object"
-            )
-        _known[scheme] = CheckedScheme(scheme, resolve_name(BUILT_IN[scheme]))
-    return _known[scheme]
-
-
-def name_or_scheme(value: Any) -> "str | CheckedScheme":
-    """A configuration's `scheme`: a name as it is, and a user's class or object wrapped."""
-    if isinstance(value, str | CheckedScheme):
-        return value
-    if not (hasattr(value, "encode") and hasattr(value, "decode")):
-        raise ValueError("must be a name, or an object with `encode` and `decode` methods")
-    if isinstance(value, type):
-        return CheckedScheme(value.__name__, value)
-    return CheckedScheme(type(value).__name__, lambda: copy(value))
+    return find_scheme(registry.register(target) if ":" in target else target).name

@@ -12,7 +12,8 @@ from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
 from semcsi.reports.gnb import precoders
 from semcsi.reports.message import Report
-from semcsi.reports.scheme import BUILT_IN, load_scheme
+from semcsi.reports.registry import BUILT_IN
+from semcsi.reports.scheme import load_scheme
 from semcsi.reports.ue import report
 
 CONFIG = ReportConfig(columns=2, rows=1, layout="3gpp", tones=8, subband=2, bits=64, rank=2)

@@ -14,6 +14,7 @@ from semcsi.errors import InputError
 from semcsi.evaluation import codebooks, metrics
 from semcsi.radio.mmse import layer_sinr, rate
 from semcsi.radio.subbands import eigenmodes
+from semcsi.reports.scheme import find_scheme
 from semcsi.reports.standard import etype2_bits, fields, type1_codebook
 from semcsi.reports.standard.beams import ARRAYS, LARGE_ARRAYS
 from semcsi.reports.standard.etype2 import ETypeII, codebook_for
@@ -35,7 +36,7 @@ def configured(array=(8, 2), subbands=13, rank=1, combination=None, **more):
 
 
 def decoded(config, *parts):
-    return config.codec.decode(["".join(parts).replace(" ", "")], config)[0]
+    return find_scheme(config.scheme).decode(["".join(parts).replace(" ", "")], config)[0]
 
 
 def turn(cycles):
@@ -234,7 +235,7 @@ def test_a_configuration_that_the_standard_does_not_allow_is_refused(config, cau
 
 def allowed(config):
     try:
-        config.codec.check(config)
+        find_scheme(config.scheme).check(config)
     except InputError:
         return False
     return True
@@ -260,18 +261,20 @@ def test_any_channel_makes_a_legal_report_that_does_not_depend_on_its_batch(conf
     report = semcsi.report(channel, config)
     w = semcsi.precoders(report, as_specified=True)
     assert np.allclose((np.abs(w) ** 2).sum(axis=2), 1 / config.rank, atol=1e-5)
-    assert report.bits.max() <= config.codec.ue.largest_pmi(config) + 8
+    assert report.bits.max() <= find_scheme(config.scheme).ue.largest_pmi(config) + 8
     assert semcsi.report(channel[0], config).payload == report.payload[0]
 
 
 @given(CONFIGS, st.data())
 def test_damaged_bits_give_finite_precoders_or_an_input_error(config, data):
-    bits = list(config.codec.ue.encode(noise(0, 1, 4, config.ports, config.tones), config)[0])
+    bits = list(
+        find_scheme(config.scheme).ue.encode(noise(0, 1, 4, config.ports, config.tones), config)[0]
+    )
     for place in data.draw(st.lists(st.integers(0, len(bits) - 1), max_size=4)):
         bits[place] = "10"[int(bits[place])]
     for payload in "".join(bits), data.draw(st.text("01", max_size=len(bits) + 4)):
         try:
-            w = config.codec.ue.decode([payload], config)
+            w = find_scheme(config.scheme).ue.decode([payload], config)
         except InputError:
             continue
         assert np.linalg.norm(w, axis=(2, 3)) == pytest.approx(1, abs=1e-5)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semcsi.radio.compiled import entry
-from semcsi.radio.subbands import orthonormal
+from semcsi.radio.subbands import exact_orthonormal
 from semcsi.radio.types import Array, Complex, Real
 from semcsi.reports.paths.bitstream import code_paths
 from semcsi.reports.paths.model import AXES, MAX_PATHS, NUDGE, PATH, PHASES_PER_RING, Model
@@ -82,7 +82,7 @@ def add_up(paths: PathList, model: Model) -> Complex:
 def separate_layers(sums: Complex, model: Model) -> Complex:
     """Orthonormal layers for [..., port, layer]: its singular vectors, if layers may be mixed."""
     if not model.subspace:
-        return orthonormal(sums)
+        return exact_orthonormal(sums)
     index = np.arange(sums.shape[-1])
     # Rounded gains are often equal. The slope keeps singular values apart, so that the vectors
     # are the same on any processor, and `mixture` does the same for their phases.

@@ -28,6 +28,14 @@ class Paths:
     """
 
     reads_padding = True
+    thread_safe = True
+
+    @staticmethod
+    def complete(config: ReportConfig) -> dict[str, int]:
+        bits = config.bits or 128
+        if not 16 <= bits <= MAX_BITS:
+            raise InputError(f"bits is {bits}; paths takes 16 to {MAX_BITS}")
+        return {"bits": bits}
 
     def __init__(self, tables: str | PathLike[str] = SHIPPED) -> None:
         learned = read_tables(Path(tables))

@@ -1,12 +1,14 @@
 """The `etype2` scheme: the enhanced Type II codebook of TS 38.214 §5.2.2.2.5 and §5.2.2.2.5a."""
 
 from math import ceil
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, Field
 
 from semcsi.errors import InputError
 from semcsi.radio.subbands import eigenmodes
 from semcsi.radio.types import Complex
-from semcsi.reports.config import ReportConfig
+from semcsi.reports.config import NUMBER, ReportConfig
 from semcsi.reports.standard import etype2_bits
 from semcsi.reports.standard.beams import ARRAYS, LARGE_ARRAYS, MAX_SUBBANDS, check_array
 from semcsi.reports.standard.etype2_codebook import Codebook, precoders
@@ -47,6 +49,16 @@ class ETypeII:
 
     format = "etype2-1"
     reads_padding = True
+    thread_safe = True
+
+    class Options(BaseModel):
+        combination: Annotated[int, Field(ge=1, le=8), NUMBER] = Field(
+            description="paramCombination-r16, 1 to 8."
+        )
+
+    @staticmethod
+    def complete(config: ReportConfig) -> dict[str, Any]:
+        return {"bits": None}
 
     def check(self, config: ReportConfig) -> None:
         codebook_for(config)
@@ -74,7 +86,7 @@ class ETypeII:
 def codebook_for(config: ReportConfig) -> Codebook:
     """The sizes that `config` gives, if the standard allows it."""
     check_array(config, ARRAYS + LARGE_ARRAYS, "Tables 5.2.2.2.1-2 and 5.2.2.2.5a-1")
-    number, subbands, layers = config.combination, config.subbands, config.layers
+    number, subbands, layers = config.options["combination"], config.subbands, config.layers
     if number is None:
         raise InputError("etype2 needs a combination from 1 to 8 (TS 38.214 Table 5.2.2.2.5-1)")
     beams, delay_shares, kept_share = COMBINATIONS[number]

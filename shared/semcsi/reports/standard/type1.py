@@ -1,5 +1,7 @@
 """The `type1` scheme: the Type I single-panel codebook in mode 1 (TS 38.214 §5.2.2.2.1)."""
 
+from typing import Any
+
 import numpy as np
 
 from semcsi.errors import InputError
@@ -23,6 +25,11 @@ class TypeI:
 
     format = "type1-1"
     reads_padding = True
+    thread_safe = True
+
+    @staticmethod
+    def complete(config: ReportConfig) -> dict[str, Any]:
+        return {"bits": None}
 
     def check(self, config: ReportConfig) -> None:
         check_array(config, ((1, 1), *ARRAYS), "Tables 5.2.2.2.1-1 and -2")
