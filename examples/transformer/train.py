@@ -4,10 +4,16 @@ python examples/transformer/train.py --bits 64 --minutes 60
 """
 
 import argparse
+import itertools
 import json
 import math
-import multiprocessing
+import os
+import subprocess
+import sys
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +21,9 @@ import numpy as np
 import torch
 from network import Decoder, Encoder
 from numpy.typing import NDArray
-from scheme import COLUMNS, FOLDER, POLARISATIONS, ROWS, SUBBANDS, eigenvectors, features
+from scheme import COLUMNS, FOLDER, POLARISATIONS, ROWS, SUBBANDS, features
 from torch import Tensor, nn
 from torch.nn import attention
-
-from semcsi.data.atomic import replacing
 
 FIRST_SEED = 100_000  # away from the seeds that `semcsi compare` is usually given
 USERS_A_SEED = 1000
@@ -30,24 +34,32 @@ CHECKS = 30
 
 
 def draw(seed: int, users: int) -> NDArray[np.float32]:
-    from semcsi.data.tr38901 import Setup, draw_mimo
-
-    torch.set_num_threads(1)
-    batches = draw_mimo(Setup(), users, seed).batches()
-    return np.concatenate([features(eigenvectors(h, 4, 2))[0] for h in batches])
+    """`semcsi channels` writes each seed's eigenvectors once, and they are kept."""
+    path = FOLDER / "uma" / f"{seed}-{users}.npy"
+    if not path.exists():
+        command = f"channels --channels uma --users {users} --seed {seed} --eigenvectors --rank 2"
+        subprocess.run(
+            [sys.executable, "-m", "semcsi_console", *command.split(), "-o", path],
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            check=True,
+        )
+    return features(np.load(path).transpose(0, 3, 1, 2))[0]
 
 
 def load_users(users: int, processes: int) -> Tensor:
-    """[user, layer, subband, port, 2], drawn once and kept."""
-    path = FOLDER / f"uma-{users}.npy"
-    if not path.exists():
-        starts = enumerate(range(0, users, USERS_A_SEED), FIRST_SEED)
-        jobs = [(seed, min(USERS_A_SEED, users - start)) for seed, start in starts]
-        with multiprocessing.get_context("spawn").Pool(processes) as pool:
-            drawn = np.concatenate(pool.starmap(draw, jobs, chunksize=1))
-        with replacing(path) as scratch:
-            np.save(scratch, drawn)
-    return torch.from_numpy(np.load(path))
+    """[user, layer, subband, port, 2]."""
+    counts = [min(USERS_A_SEED, users - start) for start in range(0, users, USERS_A_SEED)]
+    with ThreadPoolExecutor(processes) as pool:
+        drawn = pool.map(draw, itertools.count(FIRST_SEED), counts)
+        return torch.from_numpy(np.concatenate(list(drawn)))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    yield (scratch := path.with_stem("partial"))
+    scratch.replace(path)
 
 
 def augment(pairs: Tensor) -> Tensor:
