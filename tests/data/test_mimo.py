@@ -109,7 +109,7 @@ def test_arrays_at_any_scale_and_bad_ones():
     h[[3, 66]], h[..., :8] = 0, 0
     found = MimoChannels.of(h, (8, 2, 2), "3gpp")
     assert found.ids.tolist() == [user for user in range(70) if user not in (3, 66)]
-    assert found.description == "array (users without paths 2)"
+    assert found.description == "array (2 without paths left out)"
     measured = h[found.ids, ..., 8:]
     measured /= np.sqrt((abs(measured) ** 2).mean(axis=(1, 2, 3), keepdims=True))
     assert np.allclose(found.array()[..., 8:], measured, atol=1e-4)

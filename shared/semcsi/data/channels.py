@@ -14,7 +14,22 @@ from semcsi.radio.multipath import frequency_response, wideband_factor
 from semcsi.radio.panel import Panel
 from semcsi.radio.types import Array, Complex, Index, Real
 
-UNITS = {"ghz": "GHz", "khz": "kHz", "ns": "ns", "kmh": "km/h"}
+# How a source's parameters are printed, in this order.
+PHRASES = {
+    "columns": "{columns} × {rows} × {polarisations} ports",
+    "stacked": "stacks of {stacked}",
+    "layout": "{layout} order",
+    "calibration": "calibrated",
+    "receivers": "{receivers} rx",
+    "tones": "{tones} tones",
+    "stride": "stride {stride}",
+    "spacing_khz": "{spacing_khz:g} kHz",
+    "carrier_ghz": "{carrier_ghz:g} GHz",
+    "delay_spread_ns": "delay spread {delay_spread_ns:g} ns",
+    "indoors": "{indoors:.0%} indoors",
+    "speed_kmh": "{speed_kmh:g} km/h",
+    "users_without_paths": "{users_without_paths} without paths left out",
+}
 
 
 def fingerprint(arrays: Iterable[Array]) -> str:
@@ -35,17 +50,12 @@ class Described:
 
     @property
     def description(self) -> str:
-        """Such as `CDL-C (carrier 4 GHz, delay spread 300 ns)`."""
-        phrases = [_phrase(name, value) for name, value in self.parameters.items()]
+        """Such as `CDL-C (30 kHz, 3.5 GHz, delay spread 100 ns)`."""
+        values = self.parameters
+        if isinstance(values.get("layout"), list):  # too long to print
+            values = values | {"layout": "listed"}
+        phrases = [phrase.format(**values) for name, phrase in PHRASES.items() if name in values]
         return f"{self.name} ({', '.join(phrases)})" if phrases else self.name
-
-
-def _phrase(name: str, value: Any) -> str:
-    if isinstance(value, list):  # one for each port, which is too long to print
-        return f"own {name}"
-    *words, last = name.split("_")
-    shown = f"{value:g}" if isinstance(value, float) else str(value)
-    return " ".join([*words, shown, UNITS[last]] if last in UNITS else [*words, last, shown])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -121,8 +121,10 @@ class Source(Reading):
             single = self._fixed(name, {"polarisations": 1, "receivers": 1})
             values = self._values(name, ARRAYS | single | BAND, "layout")
             panel, band = _sizes(values)
-            rays = self._rays(users, band.spacing_hz).subset(users, self.seed)
-            channels = MimoChannels.of_rays(rays, panel, band)
+            rays = self._rays(users, band.spacing_hz)
+            # In random order, since users who are served together should not be neighbours.
+            chosen = np.random.default_rng(self.seed).permutation(len(rays))[:users]
+            channels = MimoChannels.of_rays(rays.take(chosen), panel, band)
         elif name in TR38901_MODELS:
             from semcsi.data.tr38901 import draw_mimo
 
