@@ -64,7 +64,13 @@ class Power(click.ParamType[float | Path]):
     name = "number|file"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> float | Path:
-        return Path(value) if Path(value).is_file() else POWER.convert(value, param, ctx)
+        try:
+            float(value)
+        except ValueError:
+            if Path(value).exists():
+                return Path(value)
+            self.fail(f"{value!r:.60} is neither a number nor a file", param, ctx)
+        return Number(0, 1e300).convert(value, param, ctx)
 
 
 class Output(click.ParamType[Path]):
@@ -81,7 +87,6 @@ class Output(click.ParamType[Path]):
 
 
 SNR = Number(-100, math.inf)
-POWER = Number(0, 1e300)
 OUTPUT = Output()
 
 
@@ -121,6 +126,7 @@ urls = together(
     option("--ue-url", help="A running UE service."),
     option("--gnb-url", help="A running gNB service."),
 )
+own_scheme = option("--scheme", help="Your own FILE.py:Class, if it made the reports.")
 workers = option("--workers", type=COUNT, help="Threads.  [default: one for each core]")
 
 
@@ -207,14 +213,17 @@ def config_fields(*names: str) -> Decorator:
     return together(*map(one, names))
 
 
+config_file = option(
+    "--config",
+    type=click.Path(path_type=Path, exists=True, dir_okay=False),
+    help="A configuration as JSON, such as `semcsi calibrate` writes. Options override it.",
+)
+
+
 def report_config(*, without: Collection[str] = ()) -> Decorator:
     """--config, --option, and the fields of `ReportConfig` but for those `without`."""
     return together(
-        option(
-            "--config",
-            type=click.Path(path_type=Path, exists=True, dir_okay=False),
-            help="A configuration as JSON, such as `semcsi calibrate` writes. Options override it.",
-        ),
+        config_file,
         config_fields(*(name for name in CONFIG_FIELDS if name not in without)),
         option(
             "--option",
@@ -226,17 +235,20 @@ def report_config(*, without: Collection[str] = ()) -> Decorator:
     )
 
 
-def pop_config(settings: dict[str, Any], keep: Collection[str] = ()) -> dict[str, Any]:
+def pop_config(
+    settings: dict[str, Any], keep: Collection[str] = (), stored: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """Take the options of `report_config` out of `settings`, and return the fields that they state.
 
     Args:
         keep: options that have a field's name, but that the command reads itself.
+        stored: the fields that the options override, if there is no --config.
     """
     given = {name: settings.pop(name, None) for name in CONFIG_FIELDS if name not in keep}
     given = {name: value for name, value in given.items() if value is not None}
     given |= dict(map(_scheme_option, settings.pop("scheme_options", ())))
     path = settings.pop("config", None)
-    stored = _stored_config(path) if path else {}
+    stored = _stored_config(path) if path else stored or {}
     if "scheme" in given and given["scheme"] != stored.get("scheme", "paths"):
         # What the file's scheme owns or settled says nothing about another.
         shared = CONFIG_FIELDS.keys() - {"combination", "bits", "precoders_per_cqi"}

@@ -22,7 +22,9 @@ AnyMessage = TypeVar("AnyMessage", bound=Message)
 ARRAY_SUFFIXES = (".npy", ".mat")
 # SciPy and every MATLAB read version 7, but it is written from memory. Larger files are 7.3.
 MAT_V7_BYTES = 2**28
-DECODED_AT_ONCE = 128
+# The most that is decoded at once.
+DECODED_SAMPLES = 256
+DECODED_BYTES = 2**24
 
 
 def check_output(file: Path, output: Path) -> None:
@@ -64,7 +66,8 @@ def write_decoded(
     path: Path, name: str, message: AnyMessage, decode: Callable[[AnyMessage], Complex]
 ) -> None:
     """Decode a message a few samples at a time, to one array with its batch axes in front."""
-    parts = counted(message.split(DECODED_AT_ONCE), "Decoding", len(message))
+    size = max(1, DECODED_BYTES // decode(next(message.split(1))).nbytes)
+    parts = counted(message.split(min(size, DECODED_SAMPLES)), "Decoding", len(message))
     write_array(path, name, each_part(parts, decode), message.shape)
 
 

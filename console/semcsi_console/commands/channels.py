@@ -22,6 +22,7 @@ MAT_V7_BYTES = 2**26  # lower than for other results, so that memory stays flat
 @click.command()
 @option("-o", "--output", type=OUTPUT, required=True, help="A .npy or .mat file.")
 @options.mimo_source
+@options.config_file
 @option(
     "--estimate-ms",
     type=Number(0.01, 1e3),
@@ -49,7 +50,7 @@ def channels(
 
     if (subband or rank) and not eigenvectors:
         raise click.UsageError("--subband and --rank are for --eigenvectors")
-    source = options.pop_source(settings)
+    source = options.pop_source(settings, options.pop_config(settings))
     check_output(Path(source.name), output)
     users = _load(source, estimate_ms)
     panel, layout = users.panel, source.layout or "3gpp"
