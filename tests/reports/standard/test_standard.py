@@ -1,6 +1,9 @@
 """The standard's codebooks, against values worked from TS 38.214 and TS 38.212."""
 
 import itertools
+import os
+import subprocess
+import sys
 from math import comb
 
 import numpy as np
@@ -15,16 +18,16 @@ from semcsi.evaluation import codebooks, metrics
 from semcsi.radio.mmse import layer_sinr, rate
 from semcsi.radio.subbands import eigenmodes
 from semcsi.reports.scheme import find_scheme
-from semcsi.reports.standard import etype2_bits, fields, type1_codebook
+from semcsi.reports.standard import fields, type1_codebook
 from semcsi.reports.standard.beams import ARRAYS, LARGE_ARRAYS
-from semcsi.reports.standard.etype2 import ETypeII, codebook_for
+from semcsi.reports.standard.etype2 import ETypeII
 from semcsi.reports.standard.type1 import TypeI
 from support import GRID, plane_wave
 
 
 def configured(array=(8, 2), subbands=13, rank=1, combination=None, **more):
     """eType II if there is a combination, and else Type I."""
-    settings = {"layout": "3gpp", "tones": subbands, "subband": 1, "denoise": False} | more
+    settings = {"layout": "3gpp", "tones": subbands, "subband": 1} | more
     return semcsi.ReportConfig(
         columns=array[0],
         rows=array[1],
@@ -35,8 +38,20 @@ def configured(array=(8, 2), subbands=13, rank=1, combination=None, **more):
     )
 
 
+def bit_string(*parts):
+    return "".join(parts).replace(" ", "")
+
+
 def decoded(config, *parts):
-    return find_scheme(config.scheme).decode(["".join(parts).replace(" ", "")], config)[0]
+    return find_scheme(config.scheme).decode([bit_string(*parts)], config)[0]
+
+
+def stored(format, config, *parts):
+    """A report as 0.2.0 wrote it."""
+    bits = bit_string(*parts)
+    payload = f"{int('1' + bits + '0' * (-len(bits) % 4), 2):x}"[1:]
+    fields = config.model_dump(exclude_none=True, exclude={"precoders_per_cqi"})
+    return semcsi.Report.from_json({"format": format, "config": fields, "payload": payload})
 
 
 def turn(cycles):
@@ -74,11 +89,11 @@ def uma():
 TWO_LAYERS = configured((4, 2), subbands=5, rank=2, combination=2)  # L = 2, M = 2, K0 = 4
 TWO_LAYER_PMI = {
     "K_NZ": "100",  # 5
-    "i1,1": "01 10",
-    "i1,2": "10000",  # C(6, 2) + C(1, 1): beams 1 and 6
-    "i1,8": "01 10",
-    "i2,3": "1101 1011",
-    "i1,6": "11 00",  # delays 0 and 1; delays 0 and 4
+    "i11": "01 10",
+    "i12": "10000",  # C(6, 2) + C(1, 1): beams 1 and 6
+    "i18": "01 10",
+    "i23": "1101 1011",
+    "i16": "11 00",  # delays 0 and 1; delays 0 and 4
     # Delay 0 with the layers in turn, then delay 4 of layer 2, then delay 1 of layer 1.
     "group 1": "111 0100 00100110 1000 00",
     "group 2": "110 101 0001 1000 10",
@@ -95,18 +110,71 @@ def test_an_etype2_pmi_worked_from_the_specification():
         for t in range(5)
     ]
     assert np.allclose(decoded(TWO_LAYERS, *TWO_LAYER_PMI.values()), expected, atol=1e-6)
-    bits, codebook = "".join(TWO_LAYER_PMI.values()).replace(" ", ""), codebook_for(TWO_LAYERS)
-    assert etype2_bits.pack(etype2_bits.unpack([bits + "000"], codebook), codebook) == [bits]
 
 
-def test_above_19_subbands_the_delays_lie_in_a_window():
-    config = configured((2, 1), subbands=20, combination=1)  # M = 5
-    # M_initial = −3. Delays 2, 6, 17 and 19 are places 2, 6, 7 and 9, so i1,6 is
+def test_above_19_precoders_the_delays_lie_in_a_window():
+    config = configured((2, 1), subbands=20, combination=1)  # R = 2, so M = 3
+    # M_initial = −2. Delays 2 and 19 are numbers 2 and 5, so i16 is C(3, 2) + C(0, 1) = 3.
+    bits = "01 11 0 1111 100 0011", "0100 0010 000", "111 0000 0"
+    a, b = beam((2, 1), 3, 0), beam((2, 1), 7, 0)
+    expected = [normalised((b, a * turn(19 * t / 20))) for t in range(20)]
+    assert np.allclose(decoded(config, *bits), expected, atol=1e-6)
+
+
+def test_the_first_format_keeps_its_own_window():
+    config = configured((2, 1), subbands=20, combination=1)  # M = 5 there
+    # M_initial = −3. Delays 2, 6, 17 and 19 are places 2, 6, 7 and 9, so i16 is
     # C(7, 4) + C(3, 3) + C(2, 2) = 37.
     bits = "001 11 0 1111 0111 0100101", "0100 0000 0000 0010 000", "111 0000 0"
     a, b = beam((2, 1), 3, 0), beam((2, 1), 7, 0)
     expected = [normalised((b, a * turn(17 * t / 20))) for t in range(20)]
-    assert np.allclose(decoded(config, *bits), expected, atol=1e-6)
+    report = stored("etype2-1", config, *bits)
+    assert np.allclose(semcsi.precoders(report), expected, atol=1e-6)
+    with pytest.raises(InputError, match="etype2-1 with more than 19 precoders"):
+        semcsi.indices(report)
+
+
+def test_with_two_precoders_to_a_subband_the_sizes_are_those_of_the_subbands(uma):
+    config = configured(rank=2, combination=4, tones=106, subband=4)
+    assert (config.subbands, config.precoders_per_cqi, config.cqi_subbands) == (27, 2, 14)
+    assert ETypeII().largest_pmi(config) == 318
+    assert config.replace(tones=76).precoders_per_cqi == 1
+    report = semcsi.report(uma[:4].repeat(2, axis=3)[..., :100], config.replace(tones=100))
+    assert report.format.startswith("etype2-2/") and report.bits.max() == 318 + 5
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "starts"),
+    [
+        (0, 17, [0, 4, 8, 12, 16]),
+        (1, 20, [0, 3, 7, 11, 15, 19]),
+        (4, 16, [0, 4, 8, 12]),
+        (6, 15, [0, 2, 6, 10, 14]),
+    ],
+)
+def test_a_short_subband_has_one_precoder_or_two(start, size, starts):
+    # TS 38.214 §5.2.2.2.5, for subbands of 8 PRBs and a bandwidth part from PRB `start`.
+    band = {"tones": size, "subband": 4, "precoders_per_cqi": 2, "first_subband": 8 - start}
+    config = configured((2, 1), combination=2, **band)
+    assert config.starts.tolist() == starts
+    report = semcsi.report(noise(0, 2, 4, size), config, noise_power=1)
+    assert len(semcsi.precoders(report)) == len(starts)
+    assert len(report.subband_cqi) == -(-(start + size) // 8)
+
+
+def test_the_count_of_coefficients_is_as_wide_as_the_highest_allowed_rank_needs():
+    config = configured(rank="auto", combination=4, tones=52, subband=4)
+    reports = [
+        semcsi.report(np.ones((1, 32, 52), complex), each, noise_power=1)
+        for each in (config, config.replace(max_rank=2), config.replace(max_rank=1))
+    ]
+    parts = [semcsi.indices(report)["part1"] for report in reports]
+    # RI; a wideband CQI and 13 offsets; K_NZ = 2, of 2·K0 = 32 or K0 = 16.
+    assert [(part[:-35], part[-5:]) for part in parts[:2]] == [("00", "00001"), ("0", "00001")]
+    assert (len(parts[2]), parts[2][-4:]) == (34, "0001")
+    by_hand = semcsi.Report(reports[0].format, config, "065b58fa5e954000007e080")
+    assert semcsi.indices(by_hand)["rank"] == 1
+    assert np.allclose(abs(semcsi.precoders(by_hand).sum(axis=1)) ** 2, [32, 0, 0, 0])
 
 
 def test_coefficients_that_cancel_leave_the_strongest_beam():
@@ -119,13 +187,13 @@ def test_coefficients_that_cancel_leave_the_strongest_beam():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"K_NZ": "000"}, "less than one coefficient for each layer"),
-        ({"i1,2": "11100"}, "i1,2 is 28, and must be below 28"),
-        ({"i2,3": "0000 1011"}, "reserved"),
-        ({"i1,8": "00 10"}, "i1,8 names a coefficient"),
+        ({"K_NZ": "000"}, "K_NZ is 1, and rank 2 has 2 to 8"),
+        ({"i12": "11100"}, "i12 is 28, and must be below 28"),
+        ({"i23": "0000 1011"}, "reserved"),
+        ({"i18": "00 10"}, "i18 names a coefficient"),
         ({"group 2": "110 101 0001 1000 11"}, "has 6 ones, and K_NZ is 5"),
-        ({"group 1": "111 0100 10101010 0000 00"}, "a layer has 5 coefficients; K0 is 4"),
-        ({"group 2": "110"}, "end before i2,4"),
+        ({"group 1": "111 0100 10101010 0000 00"}, "a layer 5 coefficients; K0 is 4"),
+        ({"group 2": "110"}, "end before i24"),
         ({"more": "0000"}, "its fields take 65"),
         ({"more": "1"}, "its fields take 65"),
     ],
@@ -150,9 +218,9 @@ def test_the_largest_pmi(uma, rank, sizes):
 def test_subsets_are_numbered_as_in_the_standard():
     # Its formula gives the highest number to the first subset in dictionary order.
     for index, members in enumerate(reversed(list(itertools.combinations(range(7), 3)))):
-        assert fields.subset_index(members, 7) == index
-        assert fields.subset(index, 7, 3) == list(members)
-    assert fields.subset(comb(64, 6) - 1, 64, 6) == list(range(6))
+        assert fields.subset_index(np.array(members), 7) == index
+        assert fields.subset(np.array(index), 7, 3).tolist() == list(members)
+    assert fields.subset(np.array(comb(64, 6) - 1), 64, 6).tolist() == list(range(6))
 
 
 def test_type1_pmis_worked_from_the_specification():
@@ -201,10 +269,12 @@ def test_type1_finds_what_trying_every_precoder_finds(uma, rank):
     config = configured(subbands=3, rank=rank)
 
     gain = np.einsum("urpt,ijpl->uijtrl", channel, every, optimize=True)
-    errors = np.linalg.inv(np.eye(rank) + gain.conj().swapaxes(-1, -2) @ gain).diagonal(0, -2, -1)
-    best = (-np.log2(errors.real)).sum(axis=-1).max(axis=2).mean(axis=2).max(axis=1)
-    found = rate(layer_sinr(channel, semcsi.precoders(semcsi.report(channel, config)), 1, 1.0))
-    assert found.mean() >= 0.995 * best.mean()
+    for noise_power in (None, 0.01):
+        level = noise_power or 1.0
+        errors = np.linalg.inv(np.eye(rank) + gain.conj().mT @ gain / level).diagonal(0, -2, -1)
+        best = (-np.log2(errors.real)).sum(axis=-1).max(axis=2).mean(axis=2).max(axis=1)
+        w = semcsi.precoders(semcsi.report(channel, config, noise_power=noise_power))
+        assert rate(layer_sinr(channel, w, 1, level)).mean() >= 0.995 * best.mean()
 
     vectors, _ = eigenmodes(channel, 1, rank)
     cosines = np.abs(np.einsum("utpl,ijpl->uijtl", vectors.conj(), every, optimize=True)) ** 2
@@ -223,7 +293,12 @@ def test_type1_finds_what_trying_every_precoder_finds(uma, rank):
         (configured((4, 3), combination=7), "at least 32 ports.*§5.2.2.2.5"),
         (configured(rank=3, combination=8), "rank 1 or 2.*§5.2.2.2.5"),
         (configured(subbands=4, rank=3, combination=1), "too few for rank 3.*§5.2.2.2.5"),
-        (configured(subbands=39, combination=1), "at most 38.*5.2.1.4-2"),
+        (configured(subbands=38, combination=1), "at most 37.*5.2.1.4-2"),
+        (configured(subbands=20, combination=1, precoders_per_cqi=1), "at most 19.*5.2.1.4-2"),
+        (configured(subbands=20, combination=7), "precoders_per_cqi=1.*§5.2.2.2.5"),
+        (configured(combination=8, precoders_per_cqi=2), "precoders_per_cqi=1.*§5.2.2.2.5"),
+        (configured(precoders_per_cqi=2), "precoders_per_cqi=1.*§5.2.1.4"),
+        (configured(tones=76, subband=4, first_subband=1), "20 subbands.*5.2.1.4-2"),
         (configured((16, 4)), r"\(16, 4\).*5.2.2.2.1-1"),
         (configured(subbands=20), "at most 19.*5.2.1.4-2"),
     ],
@@ -231,6 +306,13 @@ def test_type1_finds_what_trying_every_precoder_finds(uma, rank):
 def test_a_configuration_that_the_standard_does_not_allow_is_refused(config, cause):
     with pytest.raises(InputError, match=cause):
         semcsi.report(noise(0, 4, config.ports, config.tones), config)
+
+
+def test_auto_keeps_to_the_allowed_ranks_unless_max_rank_asks_for_more(uma):
+    config = configured(rank="auto", combination=7, tones=52, subband=4)
+    assert set(semcsi.report(uma[:4], config, noise_power=0).rank) == {2}
+    with pytest.raises(InputError, match=r"rank 1 or 2, not 3.*§5.2.2.2.5"):
+        config.replace(max_rank=3)
 
 
 def allowed(config):
@@ -244,10 +326,11 @@ def allowed(config):
 CONFIGS = st.builds(
     configured,
     st.sampled_from(ARRAYS + LARGE_ARRAYS),
-    st.integers(1, 38),
+    st.integers(1, 37),
     st.integers(1, 4),
     st.sampled_from([None, None, *range(1, 9)]),
     objective=st.sampled_from(["rate", "sgcs"]),
+    precoders_per_cqi=st.sampled_from([None, None, 2]),
 ).filter(allowed)
 
 
@@ -267,17 +350,16 @@ def test_any_channel_makes_a_legal_report_that_does_not_depend_on_its_batch(conf
 
 @given(CONFIGS, st.data())
 def test_damaged_bits_give_finite_precoders_or_an_input_error(config, data):
-    bits = list(
-        find_scheme(config.scheme).ue.encode(noise(0, 1, 4, config.ports, config.tones), config)[0]
-    )
+    named = semcsi.indices(semcsi.report(noise(0, 4, config.ports, config.tones), config))
+    bits = list(named["part1"] + named["part2"])
     for place in data.draw(st.lists(st.integers(0, len(bits) - 1), max_size=4)):
         bits[place] = "10"[int(bits[place])]
     for payload in "".join(bits), data.draw(st.text("01", max_size=len(bits) + 4)):
         try:
-            w = find_scheme(config.scheme).ue.decode([payload], config)
+            w = decoded(config, payload)
         except InputError:
             continue
-        assert np.linalg.norm(w, axis=(2, 3)) == pytest.approx(1, abs=1e-5)
+        assert np.linalg.norm(w, axis=(1, 2)) == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.parametrize("subbands", [13, 21, 37])
@@ -290,6 +372,66 @@ def test_etype2_finds_its_own_codewords_at_any_phases(subbands, combination):
     channel = vector.conj() * turn(np.random.default_rng(0).random(subbands))
     report = semcsi.report(channel[None, None], configured((8, 2), subbands, 1, combination))
     assert sgcs(eigenmodes(channel[None, None], 1, 1)[0], semcsi.precoders(report)) > 0.999
+
+
+def low_rank_channels():
+    """[sample, rx, 32, 13] of rank 1 or 2: exact beams, which tie, and fading."""
+    ramp = turn(np.arange(13) * 2 / 13)
+    waves = [np.tile(beam((8, 2), *place), 2) for place in ((0, 0), (6, 1), (2.5, 0.5), (9.3, 2.1))]
+    flat = [np.outer(wave, np.ones(13)) for wave in waves]
+    single = [*flat, flat[1] + flat[2] * ramp, *noise(1, 3, 32, 13)]
+    rank_1 = noise(2, 8, 4, 1, 1) * np.array(single)[:, None]
+    return np.concatenate([rank_1, rank_1 + noise(3, 8, 4, 1, 1) * noise(4, 8, 1, 32, 13)])
+
+
+def low_rank_payloads(channels):
+    configs = [
+        configured(rank=rank, combination=combination, objective=objective)
+        for rank in (3, 4)
+        for combination in (None, 1, 4)
+        for objective in ("rate", "sgcs")
+    ]
+    return [semcsi.report(channels, config).payload for config in configs]
+
+
+def test_rounding_does_not_decide_the_layers_that_a_channel_lacks():
+    channels = low_rank_channels()
+    expected = low_rank_payloads(channels)
+    assert low_rank_payloads(channels * 0.37 * turn(0.2)) == expected
+    code = "from test_standard import *; print(low_rank_payloads(low_rank_channels()))"
+    # OpenBLAS's oldest x86-64 kernels sum in another order, and fuse nothing.
+    other = {"OPENBLAS_CORETYPE": "Prescott", "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | other)
+    assert printed.decode().strip() == str(expected)
+
+
+@pytest.mark.parametrize("combination", [2, 5])
+def test_layers_that_a_channel_lacks_cost_the_others_nothing(combination):
+    channel = low_rank_channels()[:8, ..., :4]  # on 4 subbands, every rank has one delay
+    vectors = eigenmodes(channel, 1, 1)[0]
+    configs = [configured((8, 2), 4, rank, combination) for rank in (1, 3)]
+    alone, filled = (
+        semcsi.precoders(semcsi.report(channel, config), as_specified=True) for config in configs
+    )
+    assert sgcs(vectors, filled[..., :1]) == pytest.approx(sgcs(vectors, alone), abs=0.005)
+    assert (np.linalg.matrix_rank(filled, tol=1e-3) == 3).all()
+
+
+@pytest.mark.parametrize("objective", ["rate", "sgcs"])
+def test_subbands_that_were_not_measured_take_no_part(uma, objective):
+    channel, measured = uma[:40].copy(), np.isin(np.arange(13), [0, 1, 6, 12], invert=True)
+    gapped = channel * measured.repeat(4)
+    vectors = eigenmodes(channel, 4, 2)[0][:, measured]
+
+    def captured(channel, combination):
+        config = configured(
+            rank=2, combination=combination, objective=objective, subband=4, tones=52
+        )
+        w = semcsi.precoders(semcsi.report(channel, config))[:, measured]
+        return (np.abs(vectors.conj().mT @ w) ** 2).sum(axis=(2, 3)).mean()
+
+    for combination in (None, 1, 4):
+        assert captured(gapped, combination) >= captured(channel, combination) - 0.002
 
 
 def test_the_quality_of_the_etype2_search(uma):

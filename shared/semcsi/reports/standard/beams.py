@@ -5,8 +5,11 @@ from functools import lru_cache
 import numpy as np
 
 from semcsi.errors import InputError
+from semcsi.radio.codebook import steering
+from semcsi.radio.panel import Panel
 from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
+from semcsi.reports.standard.ties import dither
 
 Arrays = tuple[tuple[int, int], ...]
 
@@ -42,14 +45,10 @@ def dft_beams(columns: int, rows: int) -> Complex:
 
     An element's number is column · rows + row (TS 38.214 §5.2.2.2.1).
     """
-
-    def axis(elements: int) -> Complex:
-        beams = oversampling(elements) * elements
-        return np.exp(2j * np.pi * np.outer(np.arange(beams), np.arange(elements)) / beams)
-
-    beams = np.einsum("lc,mr->lmcr", axis(columns), axis(rows)) / np.sqrt(columns * rows)
-    unit: Complex = beams.reshape(*beams.shape[:2], -1).astype(np.complex64)
-    return unit
+    across, up = oversampling(columns) * columns, oversampling(rows) * rows
+    l, m = np.indices((across, up))  # noqa: E741
+    beams = steering(l / across, m / up, Panel(columns, rows, 1))
+    return beams * np.float32((columns * rows) ** -0.5)
 
 
 @lru_cache(maxsize=8)
@@ -63,3 +62,13 @@ def orthogonal_beams(columns: int, rows: int) -> Complex:
     bases = split.transpose(1, 3, 2, 0, 4).reshape(-1, size, size)
     bases.flags.writeable = False
     return bases
+
+
+def by_element(vectors: Complex, elements: int) -> Complex:
+    """[batch, subband, port, mode] as a search takes it: dithered, and with a column for each mode,
+    polarisation and subband in that order, [batch, element, column].
+    """
+    batch, subbands, ports, count = vectors.shape
+    dithered = (vectors * dither(subbands, ports)).reshape(batch, subbands, -1, elements, count)
+    columns = np.ascontiguousarray(dithered.transpose(0, 3, 4, 2, 1), np.complex64)
+    return columns.reshape(batch, elements, -1)

@@ -1,119 +1,215 @@
-"""Rounds beam and delay coefficients to what an eType II PMI can hold.
+"""Compiled loops that round beam and delay coefficients to what an eType II PMI can hold.
 
-Arrays are [batch, layer, i, candidate, delay], with i over the beams of each polarisation in turn.
+Every array's first axis is the candidate, and i runs over the beams of each polarisation in turn.
 Each layer's strongest coefficient is taken from those at delay 0, where the standard puts it.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from semcsi.radio.types import Array, Complex, Index, Real
-from semcsi.reports.standard.etype2_codebook import (
-    AMPLITUDES,
-    PHASES,
-    REFERENCE_AMPLITUDES,
-    Codebook,
-)
+from semcsi.radio.compiled import entry, inlined, kernel
+from semcsi.radio.types import Complex, Index, Real
+from semcsi.reports.standard.etype2_codebook import AMPLITUDES, PHASES, REFERENCE_AMPLITUDES
 
-TINY = np.float32(1e-12)
+# numba would widen a sum that began with one of Python's numbers to double precision.
+ZERO: Any = np.float32(0)
+ONE: Any = np.float32(1)
+COMPLEX_ZERO: Any = np.complex64(0)
+TINY: Any = np.float32(1e-12)
 """Keeps zeros out of divisions and logarithms; a layer's power is about 1."""
+CHOSEN, EXCLUDED = -1, -2
+"""Marks in a power delay profile."""
+INFINITY_BITS = int(np.float32(np.inf).view(np.int32))
 
 
-class Selection(NamedTuple):
-    window: Index
-    """M_initial, [batch, candidate]."""
-    delays: Array
-    """True for M delays, [batch, layer, candidate, delay]."""
-    strongest: Index
-    """[batch, layer, 1, candidate]."""
-    present: Array
-    """True for the coefficients that are kept."""
+@kernel
+def power(value: complex) -> float:
+    return value.real * value.real + value.imag * value.imag
 
 
-class Quantised(NamedTuple):
-    selection: Selection
-    references: Index
-    """k⁽¹⁾, [batch, layer, polarisation, candidate]."""
-    amplitudes: Index
-    phases: Index
-    values: Complex
-    """What the gNB reads, with the strongest coefficient 1."""
+@entry
+def select_delays(
+    coefficients: Complex, reach: int, windows: Index, delays: Index, profile: Real
+) -> None:
+    """Each layer's M strongest delays, within one window for all layers.
+
+    Args:
+        coefficients: [candidate, layer, i, delay].
+        reach: the length of the window.
+        windows: the result M_initial, [candidate].
+        delays: the result n3, [candidate, layer, f].
+        profile: float32 [layer, delay] to work in.
+    """
+    candidates, layers, size, subbands = coefficients.shape
+    for candidate in range(candidates):
+        for layer in range(layers):
+            for delay in range(subbands):
+                total = ZERO
+                for i in range(size):
+                    total += power(coefficients[candidate, layer, i, delay])
+                profile[layer, delay] = total
+        window = _best_window(profile, reach) if reach < subbands else 0
+        windows[candidate] = window
+        for layer in range(layers):
+            for delay in range(window + reach, window + subbands):
+                profile[layer, delay] = EXCLUDED
+            _strongest_delays(profile[layer], delays[candidate, layer])
 
 
-def power(values: Complex) -> Real:
-    squares: Real = np.square(values.real) + np.square(values.imag)
-    return squares
+@inlined
+def _best_window(profile: Real, reach: int) -> int:
+    """The first delay of the window that holds delay 0 and has the most power."""
+    best, most = 0, -1.0
+    for window in range(0, -reach, -1):
+        total = 0.0
+        for layer in range(len(profile)):
+            for delay in range(window, window + reach):
+                total += profile[layer, delay]
+        if total > most:
+            best, most = window, total
+    return best
 
 
-def select(coefficients: Complex, codebook: Codebook) -> Selection:
-    """Each layer's M strongest delays, and on those as many coefficients as the limits allow."""
-    batch, layers, size, candidates, _ = coefficients.shape
-    powers = power(coefficients) + TINY
-    profile = powers.sum(axis=2)
-    window, inside = _best_window(profile, codebook)
-    profile *= inside
-    profile[..., 0] = np.inf
-    delays = _largest(profile, codebook.delays)
-
-    powers *= delays[:, :, None]
-    strongest = powers[..., 0].argmax(axis=2, keepdims=True)
-    np.put_along_axis(powers[..., 0], strongest, np.inf, axis=2)
-    rows = powers.transpose(0, 3, 1, 2, 4).reshape(batch, candidates, layers, -1)
-    present = _largest(rows, min(codebook.layer_limit, size * codebook.delays))
-    if layers * codebook.layer_limit > codebook.total_limit:
-        together = (rows * present).reshape(batch, candidates, -1)
-        present &= _largest(together, codebook.total_limit).reshape(rows.shape)
-    present = present.reshape(batch, candidates, layers, size, -1).transpose(0, 2, 3, 1, 4)
-    return Selection(window, delays, strongest, present)
+@inlined
+def _strongest_delays(profile: Real, delays: Index) -> None:
+    """Delay 0 and the strongest others, rising."""
+    profile[0] = CHOSEN
+    for _ in range(len(delays) - 1):
+        best, most = 0, profile[0]
+        for delay in range(len(profile)):
+            if profile[delay] > most:
+                best, most = delay, profile[delay]
+        profile[best] = CHOSEN
+    found = 0
+    for delay in range(len(profile)):
+        if profile[delay] == CHOSEN:
+            delays[found] = delay
+            found += 1
 
 
-def quantise(coefficients: Complex, codebook: Codebook) -> Quantised:
-    """Select, divide by the strongest, and round each amplitude in dB and each phase."""
-    selection = select(coefficients, codebook)
-    divisor = np.take_along_axis(coefficients[..., 0], selection.strongest, axis=2) + TINY
-    relative = coefficients * (1 / divisor[..., None])
-    np.put_along_axis(relative[..., 0], selection.strongest, 1, axis=2)
+@entry
+def select_coefficients(
+    coefficients: Complex,
+    delays: Index,
+    layer_limit: int,
+    total_limit: int,
+    strongest: Index,
+    kept: Complex,
+    powers: Real,
+) -> None:
+    """On each layer's delays, as many of the strongest coefficients as the limits allow.
 
-    sizes = np.abs(relative) * selection.present + TINY
-    by_polarisation = sizes.reshape(*sizes.shape[:2], -1, codebook.beams, *sizes.shape[3:])
-    peaks = by_polarisation.max(axis=3).max(axis=-1)
-    references = _nearest(peaks, REFERENCE_AMPLITUDES[1:]) + 1
-    reference = REFERENCE_AMPLITUDES[references].repeat(codebook.beams, axis=2)[..., None]
-    amplitudes = _nearest(sizes / reference, AMPLITUDES)
-    phases = np.rint(np.angle(relative) * (len(PHASES) / 2 / np.pi)).astype(int) & len(PHASES) - 1
+    Args:
+        strongest: the result i*, [candidate, layer].
+        kept: the result [candidate, layer, f, i], with zeros for the others.
+        powers: float32 [layer · f · i] to work in.
+    """
+    candidates, layers, count, size = kept.shape
+    each = count * size
+    for candidate in range(candidates):
+        for layer in range(layers):
+            own = powers[layer * each : (layer + 1) * each]
+            for f in range(count):
+                for i in range(size):
+                    value = coefficients[candidate, layer, i, delays[candidate, layer, f]]
+                    kept[candidate, layer, f, i] = value
+                    own[f * size + i] = power(value)
+            best = 0
+            for i in range(size):
+                if own[i] > own[best]:
+                    best = i
+            strongest[candidate, layer] = best
+            own[best] = np.inf
+            _keep_largest(own, layer_limit)
+        if layers * layer_limit > total_limit:
+            _keep_largest(powers, total_limit)
+        for layer in range(layers):
+            for f in range(count):
+                for i in range(size):
+                    if powers[layer * each + f * size + i] == 0:
+                        kept[candidate, layer, f, i] = 0
 
-    sent = reference * AMPLITUDES[amplitudes]
-    # A coefficient that is nearer to zero than to the lowest amplitude is left out of the bitmap.
-    sent *= sizes > sent / 2 if codebook.bitmap else selection.present
-    return Quantised(selection, references, amplitudes, phases, sent * PHASES[phases])
+
+@kernel
+def _keep_largest(powers: Real, count: int) -> None:
+    """Zero all but the `count` largest. Those that tie for the last place all lose it."""
+    if count >= len(powers):
+        return
+    # Floats that are not negative sort as their bits do, so this bisects on a scale of dB.
+    bits = powers.view(np.int32)
+    low, high = 0, INFINITY_BITS
+    while high - low > 1:
+        middle = (low + high) // 2
+        above = 0
+        for place in range(len(bits)):
+            above += bits[place] >= np.int32(middle)
+        if above <= count:
+            high = middle
+        if above >= count:
+            low = middle
+    for place in range(len(bits)):
+        bits[place] *= bits[place] >= high
 
 
-def _nearest(sizes: Real, levels: Real) -> Index:
+@entry
+def quantise(
+    kept: Complex,
+    strongest: Index,
+    bitmap: bool,
+    references: Index,
+    amplitudes: Index,
+    phases: Index,
+) -> None:
+    """Divide each layer by its strongest coefficient, then round amplitudes in dB, and phases.
+
+    Args:
+        kept: [candidate, layer, f, i]. It becomes what the gNB reads; an empty layer stays empty.
+        bitmap: whether a coefficient may be zero.
+        references: the result k⁽¹⁾, [candidate, layer, polarisation].
+        amplitudes, phases: the results k⁽²⁾ and c, shaped as `kept`.
+    """
+    candidates, layers, count, size = kept.shape
+    polarisations = references.shape[2]
+    beams = size // polarisations
+    for candidate in range(candidates):
+        for layer in range(layers):
+            values = kept[candidate, layer]
+            divisor = values[0, strongest[candidate, layer]]
+            inverse = divisor.conjugate() * (1 / (power(divisor) + TINY))
+            for polarisation in range(polarisations):
+                own = range(polarisation * beams, (polarisation + 1) * beams)
+                peak = 0.0
+                for f in range(count):
+                    for i in own:
+                        values[f, i] *= inverse
+                        peak = max(peak, power(values[f, i]))
+                level = max(1, _nearest(peak, REFERENCE_AMPLITUDES))
+                references[candidate, layer, polarisation] = level
+                for f in range(count):
+                    for i in own:
+                        value, amplitude, phase = _round(values[f, i], level, bitmap)
+                        values[f, i] = value
+                        amplitudes[candidate, layer, f, i] = amplitude
+                        phases[candidate, layer, f, i] = phase
+
+
+@inlined
+def _round(value: complex, level: int, bitmap: bool) -> tuple[complex, int, int]:
+    """What the gNB reads, with its k⁽²⁾ and c, for a coefficient whose k⁽¹⁾ is `level`."""
+    reference = REFERENCE_AMPLITUDES[level]
+    relative = power(value) / (reference * reference)
+    if bitmap and 4 * relative <= AMPLITUDES[0] * AMPLITUDES[0]:  # nearer to zero than to that
+        return 0j, 0, 0
+    amplitude = _nearest(relative, AMPLITUDES)
+    turns = np.arctan2(value.imag, value.real) / (2 * np.pi)
+    phase = round(turns * len(PHASES)) % len(PHASES)
+    return reference * AMPLITUDES[amplitude] * PHASES[phase], amplitude, phase
+
+
+@kernel
+def _nearest(squared: float, levels: Real) -> int:
     """The index of the nearest in dB of `levels`, which rise to 1 in equal steps."""
     top = len(levels) - 1
-    below = np.log2(sizes) / np.log2(levels[-2])
-    nearest: Index = np.rint(top - below).clip(0, top).astype(int)
-    return nearest
-
-
-def _best_window(profile: Real, codebook: Codebook) -> tuple[Index, Array]:
-    """M_initial of the 2M delays with the most power over all layers, and a mask of them."""
-    batch, _, candidates, subbands = profile.shape
-    length = 2 * codebook.delays
-    if not codebook.windowed or length >= subbands:
-        return np.zeros((batch, candidates), int), np.array(True)
-    windows = (np.arange(subbands) + np.arange(length)[:, None]) % subbands < length
-    best = (profile.sum(axis=1)[:, :, None] * windows).sum(axis=-1).argmax(axis=-1)
-    return -best, windows[best][:, None]
-
-
-def _largest(powers: Real, count: int) -> Array:
-    """A mask of exactly the `count` largest in each row of non-negative float32."""
-    # Such floats sort as their bits do. With its place in the lowest bits no entry ties with
-    # another, so a plain sort will do, which is several times faster than an argsort.
-    length = powers.shape[-1]
-    keys = powers.view(np.int32) & -(1 << length.bit_length())
-    keys |= np.arange(length, 0, -1, dtype=np.int32)
-    mask: Array = keys >= np.sort(keys)[..., -min(count, length), None]
-    return mask
+    below: int = round(np.log(squared + TINY) / (2 * np.log(levels[top - 1])))
+    return min(max(top - below, 0), top)

@@ -5,24 +5,28 @@ search alternates between two steps: keep the strongest coefficients of a target
 target to the eigenvectors at the phases that suit that fit. It begins from many candidates, which
 differ in their beams and first phases, and goes on with the best, now rounding as the PMI will.
 
-Arrays are [batch, layer, i, candidate, subband or delay], with i over the beams of each
+Arrays are [batch, candidate, layer, i, subband or delay], with i over the beams of each
 polarisation in turn. A sample's result never depends on the rest of its batch.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from semcsi.radio.modes import orthonormal
 from semcsi.radio.types import Array, Complex, Index, Real
-from semcsi.reports.standard.beams import orthogonal_beams
-from semcsi.reports.standard.etype2_codebook import Codebook, Pmi
-from semcsi.reports.standard.etype2_quantiser import TINY, power, quantise, select
+from semcsi.reports.standard import etype2_quantiser as quantiser
+from semcsi.reports.standard import etype2_targets as targets
+from semcsi.reports.standard.beams import by_element, orthogonal_beams
+from semcsi.reports.standard.etype2_codebook import Codebook, Pmi, beam_weights, delay_vectors
+from semcsi.reports.standard.etype2_indices import FULL_AMPLITUDE, FULL_REFERENCE
+from semcsi.reports.standard.etype2_quantiser import TINY
+from semcsi.reports.standard.ties import first_best, ranked
 
-STEP = 1.3
-"""Over-relaxation of the gradient step; at 2 it no longer converges."""
-BLOCK = 2**14
+BLOCK = 2**17
 """The coefficients worked on at a time, so that they stay in the processor's cache."""
+LEAST_SHARE = 1e-3
+"""What a mode with no power counts for, beside one of the subband's mean power."""
 
 
 class Effort(NamedTuple):
@@ -46,26 +50,34 @@ class Candidates(NamedTuple):
     """The eigenvectors' weights on those beams."""
 
 
+class Selection(NamedTuple):
+    """The coefficients that are kept, with one axis for the batch and its candidates."""
+
+    windows: Index
+    delays: Index
+    strongest: Index
+    kept: Complex
+
+
 def strongest_beams(vectors: Complex, codebook: Codebook, effort: Effort = THOROUGH) -> Candidates:
     """The rotations whose L strongest beams hold most of [batch, subband, port, layer]."""
     batch, subbands, _, layers = vectors.shape
     bases = orthogonal_beams(codebook.columns, codebook.rows)
     elements = bases.shape[-1]
-    columns = vectors.reshape(batch, subbands, -1, elements, layers).transpose(0, 3, 4, 2, 1)
-    weights = bases.reshape(-1, elements).conj() @ columns.reshape(batch, elements, -1)
-    weights = weights.reshape(batch, len(bases), elements, -1)
-    parts = weights.view(weights.real.dtype)
-    powers = np.einsum("brnk,brnk->brn", parts, parts)
+    columns = by_element(vectors, elements)
+    every_beam = bases.reshape(-1, elements)
+    powers = np.vecdot(every_beam, every_beam @ (columns.conj() @ columns.mT)).real
+    powers = powers.reshape(batch, -1, elements)
 
-    beams = np.argsort(-powers, axis=2)[..., : codebook.beams]
-    held = np.take_along_axis(powers, beams, axis=2).sum(axis=2)
-    rotations = np.argsort(-held, axis=1)[:, : effort.rotations]
-    beams = np.sort(np.take_along_axis(beams, rotations[..., None], axis=1))
+    samples = np.arange(batch)[:, None]
+    beams = ranked(powers, codebook.beams)
+    rotations = ranked(np.take_along_axis(powers, beams, axis=2).sum(axis=2), effort.rotations)
+    beams = np.sort(beams[samples, rotations])
 
-    chosen = weights[np.arange(batch)[:, None, None], rotations[..., None], beams]
-    modes = chosen.reshape(*beams.shape, layers, -1, subbands).transpose(0, 3, 4, 2, 1, 5)
-    modes = np.ascontiguousarray(modes, np.complex64)
-    return Candidates(rotations, beams, modes.reshape(batch, layers, -1, *modes.shape[4:]))
+    chosen = bases[rotations[..., None], beams].reshape(batch, -1, elements)
+    weights = (chosen.conj() @ columns).reshape(*beams.shape, layers, -1, subbands)
+    modes = weights.transpose(0, 1, 3, 4, 2, 5).reshape(*rotations.shape, layers, -1, subbands)
+    return Candidates(rotations, beams, np.ascontiguousarray(modes))
 
 
 def search(
@@ -74,146 +86,154 @@ def search(
     powers: Real | None = None,
     effort: Effort = THOROUGH,
 ) -> Pmi:
-    """The PMI whose layers best match the eigenvectors.
+    """The PMI whose layers best match the eigenvectors. Those that are zero take no part.
 
     Args:
         powers: their eigenvalues [batch, subband, layer]. With them the aim is the subspace that
             the layers span, and without them each layer's SGCS.
     """
-    size = max(1, BLOCK // candidates.modes[0].size)
-    parts = []
+    size = max(1, BLOCK // (effort.starts * candidates.modes[0].size))
+    chosen, coefficients = [], []
     for start in range(0, len(candidates.modes), size):
         block = slice(start, start + size)
-        some = Candidates._make(field[block] for field in candidates)
-        parts.append(_search(some, codebook, None if powers is None else powers[block], effort))
-    return Pmi(*map(np.concatenate, zip(*parts, strict=True)))
+        modes = candidates.modes[block]
+        samples = np.arange(len(modes))
+        finalists, aims = _rough_fits(modes, codebook, effort)
+        weights = None if powers is None or codebook.layers == 1 else _weights(powers[block])
+        modes = modes[samples[:, None], finalists]
+        best, fitted = _fine_fits(modes, aims, weights, codebook, effort)
+        chosen.append(finalists[samples, best])
+        coefficients.append(fitted)
 
-
-def _search(candidates: Candidates, codebook: Codebook, powers: Real | None, effort: Effort) -> Pmi:
-    rotations, beams, modes = candidates
-    samples = np.arange(len(modes))
-    finalists, target = _rough_fits(modes, codebook, effort)
-    modes = np.take_along_axis(modes, finalists[:, None, None, :, None], axis=3)
-
-    weights = None
-    if powers is not None and codebook.layers > 1:
-        # A weak layer counts for less, though not in proportion, as the rate is a logarithm.
-        shares = powers / (powers.mean(axis=2, keepdims=True) + TINY) + 1e-3
-        weights = np.sqrt(shares, dtype=np.float32).transpose(0, 2, 1)[:, None, :, None]
-    tried, scores = [], []
-    for _ in range(effort.fine_rounds):
-        tried.append(_to_delays(target))
-        fit = _to_subbands(quantise(tried[-1], codebook).values)
-        target, score = (
-            _aim_at_each(modes, fit) if weights is None else _aim_at_span(modes, fit, weights)
-        )
-        scores.append(score.sum(axis=1))
-
-    best = np.concatenate(scores, axis=1).argmax(axis=1)
-    coefficients = np.concatenate(tried, axis=3)[samples, :, :, best]
-    basis = finalists[samples, best % finalists.shape[1]]
-    return _pmi(rotations[samples, basis], beams[samples, basis], coefficients, codebook)
+    winners = np.arange(len(candidates.modes)), np.concatenate(chosen)
+    selection = _select(np.concatenate(coefficients), codebook)
+    references, amplitudes, phases = _quantise(selection, codebook)
+    pmi = Pmi(
+        rotation=candidates.rotations[winners],
+        beams=candidates.beams[winners],
+        window=selection.windows,
+        delays=selection.delays,
+        strongest=selection.strongest,
+        references=references,
+        present=selection.kept != 0,
+        amplitudes=amplitudes,
+        phases=phases,
+    )
+    _fill_empty_layers(pmi, codebook)
+    return pmi
 
 
 def _rough_fits(modes: Complex, codebook: Codebook, effort: Effort) -> tuple[Index, Complex]:
     """The best candidates without rounding, [batch, finalist], and their targets."""
-    batch, layers, _, rotations, subbands = modes.shape
+    batch, rotations, layers, size, subbands = modes.shape
     # Each start takes its phases from one strong beam, which puts most of that beam at delay 0.
-    strong = np.argsort(-power(modes).sum(axis=-1, keepdims=True), axis=2)[:, :, : effort.starts]
-    phases = np.take_along_axis(modes, strong, axis=2).conj() + TINY
-    modes = np.tile(modes, (strong.shape[2], 1))
-    target = modes * (phases / np.abs(phases)).reshape(batch, layers, 1, -1, subbands)
+    strong = ranked(np.vecdot(modes, modes).real, effort.starts)
+    rows = np.arange(batch * rotations * layers).reshape(batch, rotations, 1, layers) * size
+    phases = modes.reshape(-1, 1, subbands)[rows + strong.mT].conj() + TINY
+    phases *= 1 / np.abs(phases)
+    modes = modes[:, :, None].repeat(strong.shape[-1], axis=2)
+    aims = modes * phases
     for _ in range(effort.rough_rounds):
-        coefficients = _to_delays(target)
-        fit = _to_subbands(coefficients * select(coefficients, codebook).present)
-        target, score = _aim_at_each(modes, fit)
+        _to_subbands(_select(_to_delays(aims), codebook), aims)
+        scores = _aim(modes, aims)
 
     # The layers share their beams, but each takes its own best start.
-    score = score.reshape(batch, layers, -1, rotations)
-    finalists = np.argsort(-score.max(axis=2).sum(axis=1), axis=1)[:, : effort.finalists]
-    starts = np.take_along_axis(score.argmax(axis=2), finalists[:, None], axis=2)
-    chosen = starts * rotations + finalists[:, None]
-    target = np.take_along_axis(target, chosen[:, :, None, :, None], axis=3)
+    samples = np.arange(batch)[:, None]
+    finalists = ranked(scores.max(axis=2).sum(axis=2), effort.finalists)
+    starts = first_best(scores[samples, finalists].mT)
+    aims = aims[samples[..., None], finalists[..., None], starts, np.arange(layers)]
     # A common delay is free too, and the strongest coefficient must be at delay 0.
-    delay = power(_to_delays(target)).max(axis=2, keepdims=True).argmax(axis=-1)
-    return finalists, target * _dft(subbands)[delay] * np.float32(subbands**0.5)
+    delay = first_best(np.abs(_to_delays(aims)).max(axis=3))
+    return finalists, aims * delay_vectors(subbands)[-delay, None]
 
 
-def _aim_at_each(modes: Complex, fit: Complex) -> tuple[Complex, Real]:
-    """The next target, and the SGCS of `fit`, [batch, layer, candidate].
-
-    The gNB scales each subband, so 1 − SGCS is mean |v − g·w|² at the best gains g = wᴴv / |w|².
-    The target is one gradient step on that error from w.
-    """
-    norm = power(fit).sum(axis=2, keepdims=True) + TINY
-    gain = (fit.conj() * modes).sum(axis=2, keepdims=True) * (1 / norm)
-    gain_power = power(gain)
-    scale = np.sqrt(gain_power.mean(axis=-1, keepdims=True) + TINY)
-    # Scaled to the size of the eigenvectors, so that the layers' coefficients can be compared.
-    target = fit * (scale - STEP / scale * gain_power) + modes * (STEP / scale * gain.conj())
-    return target, (gain_power * norm).mean(axis=-1)[:, :, 0]
-
-
-def _aim_at_span(modes: Complex, fit: Complex, weights: Real) -> tuple[Complex, Real]:
-    """The same for the subspace. The score is Σ_mode weight·|vᴴq|², with q the orthonormal fit.
-
-    The target is the eigenvectors, turned by a unitary matrix toward the fit.
-
-    Args:
-        weights: [batch, 1, mode, 1, subband].
-    """
-    overlap = (_orthonormal(fit)[:, :, None] * modes.conj()[:, None]).sum(axis=3)
-    turn = _orthonormal(overlap * np.sqrt(weights))
-    norm = power(fit).sum(axis=2, keepdims=True) + TINY
-    target = (turn[:, :, :, None] * modes[:, None]).sum(axis=2)
-    target *= np.sqrt(norm / norm.mean(axis=-1, keepdims=True))
-    return target, (power(overlap) * weights).sum(axis=2).mean(axis=-1)
+def _fine_fits(
+    modes: Complex, aims: Complex, weights: Real | None, codebook: Codebook, effort: Effort
+) -> tuple[Index, Complex]:
+    """The best finalist of any round, [batch], and its coefficients [batch, layer, i, delay]."""
+    tried, scores = [], []
+    for _ in range(effort.fine_rounds):
+        tried.append(_to_delays(aims))
+        selection = _select(tried[-1], codebook)
+        _quantise(selection, codebook)
+        _to_subbands(selection, aims)
+        scores.append(_aim(modes, aims, weights))
+    best = first_best(np.concatenate(scores, axis=1).sum(axis=2))
+    return best % modes.shape[1], np.concatenate(tried, axis=1)[np.arange(len(best)), best]
 
 
-def _orthonormal(layers: Complex) -> Complex:
-    """Gram–Schmidt on [batch, layer, entry, ...]. LAPACK is slow for so many small matrices."""
-    done: list[Complex] = []
-    for layer in layers.swapaxes(0, 1):
-        for earlier in done:
-            layer = layer - earlier * (earlier.conj() * layer).sum(axis=1, keepdims=True)
-        done.append(layer * (power(layer).sum(axis=1, keepdims=True) + TINY) ** -0.5)
-    return np.stack(done, axis=1)
+def _weights(powers: Real) -> Real:
+    """As `aim_at_span` takes them, [batch, subband, mode]."""
+    # A weak layer counts for less, though not in proportion, as the rate is a logarithm.
+    shares = powers / (powers.mean(axis=2, keepdims=True) + TINY) + LEAST_SHARE
+    roots: Real = np.sqrt(np.sqrt(shares), dtype=np.float32)
+    return roots
 
 
-def _pmi(rotation: Index, beams: Index, coefficients: Complex, codebook: Codebook) -> Pmi:
-    """The PMI for the coefficients of one candidate, [batch, layer, i, delay]."""
-    selection, references, amplitudes, phases, values = quantise(
-        coefficients[:, :, :, None], codebook
-    )
-    delays = np.nonzero(selection.delays)[-1].reshape(len(beams), codebook.layers, -1)
-
-    def on_delays(entries: Array) -> Array:
-        return np.take_along_axis(entries[:, :, :, 0], delays[:, :, None], axis=-1)
-
-    return Pmi(
-        rotation=rotation,
-        beams=beams,
-        window=selection.window[:, 0],
-        delays=delays,
-        strongest=selection.strongest[:, :, 0, 0],
-        references=references[..., 0],
-        present=on_delays(values) != 0,
-        amplitudes=on_delays(amplitudes),
-        phases=on_delays(phases),
-    )
+def _fill_empty_layers(pmi: Pmi, codebook: Codebook) -> None:
+    """Give a layer that the channel lacks the one beam that the layers before it use least."""
+    for sample, layer in np.argwhere(~pmi.present.any(axis=(2, 3))).tolist():
+        earlier = beam_weights(Pmi._make(field[sample, None] for field in pmi), codebook)[0, :layer]
+        used = np.abs(orthonormal(earlier.transpose(1, 2, 0))) ** 2
+        i = first_best(1 - used.sum(axis=2).mean(axis=0))
+        pmi.strongest[sample, layer] = i
+        pmi.references[sample, layer, i // codebook.beams] = FULL_REFERENCE
+        pmi.present[sample, layer, 0, i] = True
+        pmi.amplitudes[sample, layer, 0, i] = FULL_AMPLITUDE
 
 
-@lru_cache(maxsize=8)
-def _dft(size: int) -> Complex:
-    """The unitary DFT. For so few subbands, a matrix is faster than an FFT."""
-    return np.fft.fft(np.eye(size), norm="ortho").astype(np.complex64)
+def _to_delays(aims: Complex) -> Complex:
+    """For so few subbands, a matrix is faster than an FFT."""
+    subbands = aims.shape[-1]
+    flat = aims.reshape(len(aims), -1, subbands) @ delay_vectors(subbands).conj()
+    return flat.reshape(aims.shape)
 
 
-def _to_delays(values: Complex) -> Complex:
-    size = values.shape[-1]
-    return (values.reshape(len(values), -1, size) @ _dft(size)).reshape(values.shape)
+def _to_subbands(selection: Selection, fits: Complex) -> None:
+    vectors = delay_vectors(fits.shape[-1])
+    targets.to_subbands(selection.kept, selection.delays, vectors, _flat(fits))
 
 
-def _to_subbands(values: Complex) -> Complex:
-    size = values.shape[-1]
-    return (values.reshape(len(values), -1, size) @ _dft(size).conj()).reshape(values.shape)
+def _select(coefficients: Complex, codebook: Codebook) -> Selection:
+    coefficients = _flat(coefficients)
+    count, layers, _, subbands = coefficients.shape
+    windows = np.empty(count, np.int64)
+    delays = np.empty((count, layers, codebook.delays), np.int64)
+    profile = np.empty((layers, subbands), np.float32)
+    quantiser.select_delays(coefficients, codebook.reach, windows, delays, profile)
+
+    strongest = np.empty((count, layers), np.int64)
+    kept = np.empty((count, *codebook.shape), np.complex64)
+    limits = codebook.layer_limit, codebook.total_limit
+    powers = np.empty(kept[0].size, np.float32)
+    quantiser.select_coefficients(coefficients, delays, *limits, strongest, kept, powers)
+    return Selection(windows, delays, strongest, kept)
+
+
+def _quantise(selection: Selection, codebook: Codebook) -> tuple[Index, Index, Index]:
+    """Round the coefficients in place, and return k⁽¹⁾, k⁽²⁾ and c."""
+    _, _, strongest, kept = selection
+    references = np.empty((*strongest.shape, codebook.polarisations), np.int64)
+    amplitudes, phases = np.empty((2, *kept.shape), np.int64)
+    quantiser.quantise(kept, strongest, codebook.bitmap, references, amplitudes, phases)
+    return references, amplitudes, phases
+
+
+def _aim(modes: Complex, fits: Complex, weights: Real | None = None) -> Real:
+    """Turn the fits into the next targets in place, and return their scores [..., layer]."""
+    layers, size, subbands = fits.shape[-3:]
+    scores = np.empty(fits.shape[:-2], np.float32)
+    flat_scores = scores.reshape(-1, layers)
+    if weights is None:
+        gains = np.empty(subbands, np.complex64)
+        targets.aim_at_each(_flat(modes), _flat(fits), flat_scores, gains)
+    else:
+        weights = weights.repeat(fits.shape[1], axis=0)
+        basis, turn = (np.empty((layers, length), np.complex64) for length in (size, layers))
+        targets.aim_at_span(_flat(modes), weights, _flat(fits), flat_scores, basis, turn)
+    return scores
+
+
+def _flat(values: Array) -> Array:
+    """A view with one axis for the batch and its candidates, as the compiled loops take it."""
+    return values.reshape(-1, *values.shape[-3:], copy=False)

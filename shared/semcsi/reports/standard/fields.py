@@ -1,12 +1,19 @@
-"""Bit fields, most significant bit first, and the standard's numbering of subsets."""
+"""Bit fields for a whole batch at once, and the standard's numbering of subsets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 from math import comb
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from semcsi.errors import InputError
+from semcsi.radio.types import Index
 
 MAX_PADDING = 3
 """The zeros that may follow a payload, to fill its last hexadecimal digit."""
+ZERO = ord("0")
 
 
 def width(choices: int) -> int:
@@ -14,54 +21,91 @@ def width(choices: int) -> int:
     return (choices - 1).bit_length()
 
 
-def write(values: Iterable[int], choices: int) -> str:
-    """One field for each value."""
-    bits = width(choices)
-    return "".join([f"{value:0{bits}b}" for value in values]) if bits else ""
+class Fields:
+    """The fields of a payload in the order in which they are sent, most significant bit first.
 
+    Payloads of several lengths are its variants. An entry that a variant leaves out has only one
+    choice there, so it takes no bits and reads as 0.
 
-class Reader:
-    """Takes fields from the front of a string of 0 and 1."""
+    Args:
+        fields: each one's name, and how many values each of its entries has, [variant, entry].
+    """
 
-    def __init__(self, payload: str) -> None:
-        self._payload, self._used = payload, 0
+    def __init__(self, fields: Sequence[tuple[str, ArrayLike]], variants: int = 1) -> None:
+        tables = [np.ones((variants, 1), np.int64) * np.asarray(choices) for _, choices in fields]
+        entries = [table.shape[1] for table in tables]
+        self._names = np.repeat([name for name, _ in fields], entries)
+        self._slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *entries]).tolist())]
+        self._choices = np.concatenate(tables, axis=1)
+        self._widths = np.ceil(np.log2(self._choices)).astype(np.int64)
+        self.lengths: Index = self._widths.sum(axis=1)
+        """The bits of each variant."""
 
-    def field(self, name: str, choices: int) -> int:
-        return self.fields(name, choices, 1)[0]
+    def write(self, values: Sequence[Index], variants: Index) -> list[str]:
+        """Each field's values [batch, entry] and the variants [batch], as strings of 0 and 1."""
+        widths = self._widths[variants].ravel()
+        entries = np.concatenate(values, axis=1).ravel()
+        bits = entries.repeat(widths) >> _significance(widths) & 1
+        text = (bits + ZERO).astype(np.uint8).tobytes().decode()
+        ends = self.lengths[variants].cumsum().tolist()
+        return [text[start:end] for start, end in pairwise([0, *ends])]
 
-    def fields(self, name: str, choices: int, count: int) -> list[int]:
-        bits, start = width(choices), self._used
-        if not bits:
-            return [0] * count
-        self._used += bits * count
-        if self._used > len(self._payload):
-            raise InputError(f"the payload's {len(self._payload)} bits end before {name} does")
-        values = [int(self._payload[at : at + bits], 2) for at in range(start, self._used, bits)]
-        if max(values, default=0) >= choices:
-            raise InputError(f"{name} is {max(values)}, and must be below {choices}")
-        return values
-
-    def finish(self) -> None:
-        """Refuse what is left over, unless it is padding."""
-        rest = self._payload[self._used :]
-        if len(rest) > MAX_PADDING or "1" in rest:
+    def read(self, payloads: Sequence[str], variants: Index) -> list[Index]:
+        """The inverse of `write`. It refuses a wrong length, and a value that a field lacks."""
+        text = "".join(map(self._unpadded, payloads, variants.tolist()))
+        bits = np.frombuffer(text.encode(), np.uint8) - ZERO
+        widths = self._widths[variants].ravel()
+        running = np.zeros(len(bits) + 1, np.int64)
+        (bits << _significance(widths)).cumsum(out=running[1:])
+        ends = widths.cumsum()
+        values = (running[ends] - running[ends - widths]).reshape(len(payloads), -1)
+        choices = self._choices[variants]
+        if (values >= choices).any():
+            place = tuple(np.argwhere(values >= choices)[0])
             raise InputError(
-                f"the payload has {len(self._payload)} bits, and its fields take {self._used}"
+                f"{self._names[place[1]]} is {values[place]}, and must be below {choices[place]}"
             )
+        return [values[:, field] for field in self._slices]
+
+    def _unpadded(self, payload: str, variant: int) -> str:
+        length = int(self.lengths[variant])
+        if len(payload) < length:
+            cut = self._names[np.argmax(self._widths[variant].cumsum() > len(payload))]
+            raise InputError(f"the payload's {len(payload)} bits end before {cut} does")
+        if len(payload) > length + MAX_PADDING or "1" in payload[length:]:
+            raise InputError(f"the payload has {len(payload)} bits, and its fields take {length}")
+        return payload[:length]
 
 
-def subset_index(members: Sequence[int], size: int) -> int:
-    """Σ C(size − 1 − members[i], count − i), for rising members (TS 38.214 §5.2.2.2.3)."""
-    return sum(comb(size - 1 - member, len(members) - i) for i, member in enumerate(members))
+def _significance(widths: Index) -> Index:
+    """The power of two that each bit stands for, when entries of these widths follow each other."""
+    ends = widths.cumsum().repeat(widths)
+    powers: Index = ends - np.arange(1, len(ends) + 1)
+    return powers
 
 
-def subset(index: int, size: int, count: int) -> list[int]:
-    """The `count` rising members of range(size) that have this `subset_index`."""
-    members: list[int] = []
-    for member in range(size):
-        if len(members) == count:
-            break
-        if index >= (skipped := comb(size - 1 - member, count - len(members))):
-            index -= skipped
-            members.append(member)
+def subset_index(members: Index, size: int) -> Index:
+    """Σᵢ C(size − 1 − members[i], count − i), for rising members [..., count] of range(size).
+
+    This is TS 38.214 §5.2.2.2.3.
+    """
+    count = members.shape[-1]
+    index: Index = _binomials(size, count)[np.arange(count), size - 1 - members].sum(axis=-1)
+    return index
+
+
+def subset(index: Index, size: int, count: int) -> Index:
+    """The inverse of `subset_index`: [...] to [..., count]."""
+    members = np.empty((*index.shape, count), np.int64)
+    for i, binomials in enumerate(_binomials(size, count)):
+        largest = binomials.searchsorted(index, "right") - 1
+        members[..., i] = size - 1 - largest
+        index = index - binomials[largest]
     return members
+
+
+@lru_cache(maxsize=64)
+def _binomials(size: int, count: int) -> Index:
+    """C(x, count − i), [i, x]."""
+    table = [[comb(x, count - i) for x in range(size)] for i in range(count)]
+    return np.array(table, np.int64).reshape(count, size)

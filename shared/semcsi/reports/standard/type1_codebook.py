@@ -22,9 +22,14 @@ class Codebook(NamedTuple):
     beams: Complex
     """Unit vectors, [beam, element]."""
     layer_beams: Index
-    """Which beam each layer has, [i1,1, i1,2, i1,3, layer]."""
+    """Which beam each layer has, [i11, i12, i13, layer]."""
     layer_cophases: Index
     """Which of COPHASES each layer has, [i2, layer]."""
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many values i11, i12 and i13 have."""
+        return self.layer_beams.shape[:3]
 
 
 @lru_cache(maxsize=16)
@@ -49,7 +54,7 @@ def codebook_for(columns: int, rows: int, layers: int) -> Codebook:
 
 
 def _offsets(columns: int, rows: int, layers: int) -> list[tuple[int, int]]:
-    """(k1 / O1, k2 / O2) of the second beam for each i1,3 (Tables 5.2.2.2.1-3 and -4)."""
+    """(k1 / O1, k2 / O2) of the second beam for each i13 (Tables 5.2.2.2.1-3 and -4)."""
     if layers == 1:
         return [(0, 0)]
     if layers == 2 and rows == 1:

@@ -1,14 +1,21 @@
-"""The UE's choice of a Type I PMI, which the standard leaves open."""
+"""The UE's choice of a Type I PMI, which the standard leaves open.
+
+A sample's result never depends on the rest of its batch.
+"""
 
 import numpy as np
 
+from semcsi.radio.compiled import entry
+from semcsi.radio.hermitian import mmse_errors
 from semcsi.radio.types import Complex, Index, Real
+from semcsi.reports.standard.beams import by_element
+from semcsi.reports.standard.ties import first_best
 from semcsi.reports.standard.type1_codebook import COPHASES, Codebook
 
-SHORTLIST = 24
-"""For each layer, how many values of i1 have their rate worked out exactly."""
-BLOCK = 4
-"""Samples at a time, so that all codewords' scores stay in the processor's cache."""
+SHORTLIST = {1: 8, 2: 32, 3: 32, 4: 32}
+"""For each rank, how many values of i1 have their rate worked out exactly."""
+BLOCK = 8
+"""Samples at a time, so that their scores stay in the processor's cache."""
 
 
 def search(vectors: Complex, codebook: Codebook, snr: Real | None = None) -> tuple[Index, Index]:
@@ -18,90 +25,91 @@ def search(vectors: Complex, codebook: Codebook, snr: Real | None = None) -> tup
         snr: what one layer along each of them would have, [batch, subband, mode]. With it the aim
             is the rate. Without it the aim is the SGCS, and there is one mode for each layer.
     """
-    choose = _best_sgcs if snr is None else _best_rate
+    batch, subbands, _, count = vectors.shape
     modes = vectors if snr is None else vectors * np.sqrt(snr[:, :, None])
-    parts = [choose(modes[at : at + BLOCK], codebook) for at in range(0, len(modes), BLOCK)]
-    i1, i2 = map(np.concatenate, zip(*parts, strict=True))
+    # A layer has half of its power on each polarisation.
+    columns = by_element(modes, codebook.beams.shape[1]).conj() * np.float32(0.5**0.5)
+    i1, i2 = np.empty(batch, np.int64), np.empty((batch, subbands), np.int64)
+    for start in range(0, batch, BLOCK):
+        block = slice(start, start + BLOCK)
+        if snr is None:
+            tried, scores = _every_sgcs(columns[block], count, codebook)
+        else:
+            tried, scores = _promising_rates(columns[block], count, codebook)
+        samples, best = np.arange(len(scores)), first_best(scores.max(axis=2).sum(axis=2))
+        i1[block], i2[block] = tried[samples, best], first_best(scores[samples, best].mT)
     return i1, i2
 
 
-def _best_sgcs(vectors: Complex, codebook: Codebook) -> tuple[Index, Index]:
-    """Of all PMIs, the one with the highest Σ_subband Σ_layer |vᴴ w|²."""
-    responses = _responses(vectors, codebook)
-    scores = _codeword_scores(_gains(responses[:, :, :, None]), codebook)
-    i1 = scores.max(axis=1).sum(axis=2).argmax(axis=1)
-    return i1, scores[np.arange(len(i1)), :, i1].argmax(axis=1)
+def _every_sgcs(columns: Complex, layers: int, codebook: Codebook) -> tuple[Index, Real]:
+    """Every i1, [batch, i1], and Σ_layer |vᴴ w|² for each, [batch, i1, i2, subband]."""
+    batch, beams = len(columns), codebook.layer_beams.reshape(-1, layers)
+    responses = (codebook.beams @ columns).reshape(batch, len(codebook.beams), layers, 2, -1)
+    first, second = responses.transpose(3, 2, 0, 1, 4)
+    scores = np.zeros((batch, len(beams), len(codebook.layer_cophases), first.shape[-1]), "f4")
+    for layer, cophases in enumerate(COPHASES[codebook.layer_cophases.T]):
+        heard = first[layer, :, :, None] + cophases[:, None] * second[layer, :, :, None]
+        scores += (np.abs(heard) ** 2)[:, beams[:, layer]]
+    return np.broadcast_to(np.arange(len(beams)), scores.shape[:2]), scores
 
 
-def _best_rate(modes: Complex, codebook: Codebook) -> tuple[Index, Index]:
-    """The PMI with the highest rate for an MMSE receiver.
+def _promising_rates(columns: Complex, modes: int, codebook: Codebook) -> tuple[Index, Real]:
+    """A shortlist of i1, and an MMSE receiver's rate for each, [batch, i1, i2, subband]."""
+    batch, elements, _ = columns.shape
+    choices, layers = codebook.layer_cophases.shape
+    layer_beams = codebook.layer_beams.reshape(-1, layers)
+    subbands = columns.shape[2] // (2 * modes)
+    promise = _promise(columns @ columns.conj().mT / subbands, layer_beams, codebook)
+    listed = min(SHORTLIST[layers], len(layer_beams))
+    shortlist = np.sort(promise.argpartition(-listed)[:, -listed:])
 
-    The rate without interference between layers is an upper bound, and is cheap for all PMIs.
-    Those with the highest bounds are then compared exactly.
+    beams = codebook.beams[layer_beams[shortlist, :2]].reshape(batch, -1, elements)
+    responses = (beams @ columns).reshape(batch, listed, -1, modes, 2, subbands)
+    gains = np.empty((batch, listed, choices, subbands, modes, layers), complex)
+    _layer_gains(responses, COPHASES[codebook.layer_cophases], gains)
+    errors = np.empty((batch, listed * choices * subbands, layers))
+    work = np.empty((layers, layers), complex)
+    mmse_errors(gains.reshape(batch, -1, modes, layers), np.ones(batch), errors, work)
+    rates = -np.log(errors).sum(axis=2)
+    return shortlist, rates.reshape(batch, listed, choices, subbands)
+
+
+def _promise(covariance: Complex, layer_beams: Index, codebook: Codebook) -> Real:
+    """A guess at the rate of each i1, [batch, i1], from the wideband [batch, element, element].
+
+    It is Σ_layer ln(1 + p) + layers · ln(1 − ρ²), where p is the SNR of a layer's beam, and ρ the
+    correlation of what the UE hears from the two beams.
     """
-    users, layers = np.arange(len(modes)), codebook.layer_cophases.shape[1]
-    responses = _responses(modes, codebook)
-    alone = np.log1p(_gains(responses[:, :, None]))
-    bounds = _codeword_scores(alone, codebook).max(axis=1).sum(axis=2)
-    shortlist = np.argsort(-bounds, axis=1, kind="stable")[:, : SHORTLIST * layers]
-
-    beams = codebook.layer_beams.reshape(-1, layers)[shortlist]
-    listed = responses[users[:, None, None], :, :, beams]
-    # Each is [mode, layer, batch, i2, i1, subband]: NumPy is faster with the short axes outside.
-    first, second = np.ascontiguousarray(listed.transpose(3, 4, 2, 0, 1, 5)[:, :, :, :, None])
-    heard = first + second * COPHASES[codebook.layer_cophases.T][:, None, :, None, None]
-    rates = _mmse_rate(heard)
-    best = rates.max(axis=1).sum(axis=2).argmax(axis=1)
-    return shortlist[users, best], rates[users, :, best].argmax(axis=1)
+    images = codebook.beams @ covariance
+    levels = 1 + np.vecdot(codebook.beams, images).real.clip(0)
+    promise: Real = np.log(levels)[:, layer_beams.T].sum(axis=1)
+    layers = layer_beams.shape[1]
+    if layers > 1:
+        one, other = layer_beams.T[:2]
+        # Two layers on one beam are told apart by their polarisations.
+        cross = np.abs(np.vecdot(codebook.beams[one], images[:, other])) * (one != other)
+        apart = 1 - cross**2 / (levels[:, one] * levels[:, other])
+        promise += layers * np.log(apart.clip(np.finfo(np.float32).eps))
+    return promise
 
 
-def _responses(modes: Complex, codebook: Codebook) -> Complex:
-    """Each beam's gain on each polarisation alone, [batch, polarisation, mode, beam, subband]."""
-    batch, subbands, _, count = modes.shape
-    halves = modes.conj().reshape(batch, subbands, 2, -1, count).transpose(0, 2, 4, 3, 1)
-    # NumPy hands only contiguous matrices to BLAS.
-    responses: Complex = codebook.beams @ np.ascontiguousarray(halves * 0.5**0.5)
-    return responses
-
-
-def _gains(responses: Complex) -> Real:
-    """Σ_mode |first + φ·second|², [batch, layer, beam, φ, subband].
+@entry
+def _layer_gains(responses: Complex, cophases: Complex, gains: Complex) -> None:
+    """What each mode hears of each layer, first + φ·second.
 
     Args:
-        responses: [batch, polarisation, layer, mode, beam, subband].
+        responses: [batch, i1, beam, mode, polarisation, subband]. The layers alternate beams.
+        cophases: φ, [i2, layer].
+        gains: the result [batch, i1, i2, subband, mode, layer].
     """
-    apart = (np.abs(responses) ** 2).sum(axis=(1, 3))
-    cross = 2 * (responses[:, 0] * responses[:, 1].conj()).sum(axis=2)
-    gains = [apart + cross.real, apart + cross.imag, apart - cross.real, apart - cross.imag]
-    return np.stack(gains, axis=3).clip(0)
-
-
-def _codeword_scores(scores: Real, codebook: Codebook) -> Real:
-    """Sum each codeword's layers: [batch, layer, beam, φ, subband] to [batch, i2, i1, subband]."""
-    batch, subbands, layers = len(scores), scores.shape[-1], codebook.layer_beams.shape[-1]
-    beams = codebook.layer_beams.reshape(-1, 1, layers)
-    # Wrapping lets all layers share one table of scores.
-    places = np.arange(layers), beams, codebook.layer_cophases
-    rows = np.ravel_multi_index(places, scores.shape[1:4], mode="wrap")
-    by_layer = scores.reshape(batch, -1, subbands).take(rows.transpose(2, 1, 0), axis=1)
-    total: Real = by_layer.sum(axis=1)
-    return total
-
-
-def _mmse_rate(heard: Complex) -> Real:
-    """−Σ_layer ln [(I + Gᴴ G)⁻¹]_ll for G [mode, layer, ...].
-
-    This is Gauss–Jordan on all matrices at once; LAPACK is slow for so many small ones.
-    """
-    layers = heard.shape[1]
-    matrix = (heard.conj()[:, :, None] * heard[:, None]).sum(axis=0)
-    diagonal = range(layers), range(layers)
-    matrix[diagonal] += 1
-    for k in range(layers):
-        pivot = 1 / matrix[k, k].real
-        row, column = matrix[k] * pivot, matrix[:, k].copy()
-        matrix -= column[:, None] * row
-        matrix[k], matrix[:, k] = row, -column * pivot
-        matrix[k, k] = pivot
-    rate: Real = -np.log(matrix[diagonal].real).sum(axis=0)
-    return rate
+    batch, listed, choices, subbands, modes, layers = gains.shape
+    for sample in range(batch):
+        for i1 in range(listed):
+            for i2 in range(choices):
+                gain = gains[sample, i1, i2]
+                for layer in range(layers):
+                    heard, cophase = responses[sample, i1, layer % 2], cophases[i2, layer]
+                    for mode in range(modes):
+                        for subband in range(subbands):
+                            second = cophase * heard[mode, 1, subband]
+                            gain[subband, mode, layer] = heard[mode, 0, subband] + second
