@@ -1,11 +1,11 @@
 """Measures the block error rate of each CQI against effective SINR, and prints the thresholds.
 
 The blocks are those of examples/pdsch.py, sent to UMa users with eType II precoders at the rank
-that each would choose. It takes about six minutes on one core, and writes docs/results/cqi.json.
-Copy the thresholds from there to THRESHOLDS_DB in semcsi/reports/cqi.py.
+with the highest Shannon rate. Each modulation and code rate that docs/results/cqi.json lacks is
+measured and added, in half a minute each; delete that file to measure all. Copy the thresholds from
+there to THRESHOLDS_DB in semcsi/reports/cqi.py.
 """
 
-import argparse
 import sys
 
 import numpy as np
@@ -14,20 +14,21 @@ from scipy.optimize import brentq, minimize
 from scipy.special import log_ndtr, ndtr
 
 import semcsi
-from benchmarks.results import ROOT, save
+from benchmarks.results import RESULTS, ROOT, load, save
 from semcsi.data.mimo import Band
 from semcsi.data.tr38901 import Setup, draw_mimo
 from semcsi.radio.mmse import layer_sinr, rate
-from semcsi.reports.cqi import CQI_TABLE, GRID_DB, bit_information, effective_sinr_db
+from semcsi.reports.cqi import CQI_TABLES, GRID_DB, MODULATIONS, bit_information, effective_sinr_db
 
 sys.path.append(str(ROOT / "examples"))
 from pdsch import delivered_bits
 
 SEED, USERS, SNRS_EACH = 12, 192, 80
 PRBS, SUBCARRIERS_PER_PRB, SUBBAND = 52, 12, 4
-ROUNDS = 6
-# The aim is 10%. An error of two standard deviations in a midpoint adds about 2 points.
-MEAN_BLER = 0.08
+BLOCKS, ROUNDS = 240, 6
+# The aim is 10%. An error of two standard deviations in a midpoint adds about 2 points. So does
+# `auto`, which takes a higher rank as soon as it clears a threshold.
+MEAN_BLER = 0.06
 
 
 class Links:
@@ -55,13 +56,14 @@ class Links:
             ranks.append(best + 1)
         self.noise, self.sinr, self.rank = noises.ravel(), *map(np.concatenate, (sinrs, ranks))
 
-    def lost(self, links, cqi):
-        """Whether one block at this CQI is lost on each of these links."""
+    def lost(self, links, entry):
+        """Whether one block with this entry of a CQI table is lost on each of these links."""
         users, rank = links % USERS, self.rank[links]
         precoders = self.precoders[rank - 1, users].repeat(SUBBAND * SUBCARRIERS_PER_PRB, axis=1)
         gain = self.channel[users].transpose(0, 3, 1, 2) @ precoders
         gain /= np.sqrt(self.noise[links, None, None, None])
-        return delivered_bits(torch.from_numpy(gain), rank, np.full(len(links), cqi)) == 0
+        cqi = np.ones(len(links), int)
+        return delivered_bits(torch.from_numpy(gain), rank, cqi, table={1: entry}) == 0
 
 
 def fit_waterfall(sinr_db, lost):
@@ -76,20 +78,20 @@ def fit_waterfall(sinr_db, lost):
     return float(midpoint), float(np.exp(log_spread))
 
 
-def waterfall(links, cqi, blocks, rng):
+def waterfall(links, entry, rng):
     """Send blocks in rounds, each near the midpoint that the earlier ones gave."""
-    order, code_rate = CQI_TABLE[cqi]
-    effective = effective_sinr_db(links.sinr, links.rank, order)
+    order, code_rate = entry
+    effective = effective_sinr_db(links.sinr, links.rank)[:, MODULATIONS.index(order)]
     # The first guess is 1.5 dB above the modulation's capacity.
     midpoint, spread = np.interp(code_rate, bit_information(order), GRID_DB) + 1.5, 0.7
     sent, lost = np.zeros(0, int), np.zeros(0, bool)
     for _ in range(ROUNDS):
         near = np.flatnonzero(np.abs(effective - midpoint) < max(2 * spread, 0.3))
-        new = rng.choice(near, blocks // ROUNDS)
-        sent, lost = np.append(sent, new), np.append(lost, links.lost(new, cqi))
+        new = rng.choice(near, BLOCKS // ROUNDS)
+        sent, lost = np.append(sent, new), np.append(lost, links.lost(new, entry))
         midpoint, spread = fit_waterfall(effective[sent], lost)
-    print(f"CQI {cqi} loses half of its blocks at {midpoint:.2f} dB", file=sys.stderr)
-    return {"cqi": cqi, "midpoint_db": round(midpoint, 3), "spread_db": round(spread, 3)}
+    print(f"{entry} loses half of its blocks at {midpoint:.2f} dB", file=sys.stderr)
+    return {"midpoint_db": round(midpoint, 3), "spread_db": round(spread, 3)}
 
 
 def with_thresholds(rows):
@@ -107,13 +109,19 @@ def with_thresholds(rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--blocks", type=int, default=240, help="for each CQI")
-    options = parser.parse_args()
+    stored = load("cqi")["tables"] if (RESULTS / "cqi.json").exists() else {}
+    measured = {
+        CQI_TABLES[table][row["cqi"]]: {name: row[name] for name in ("midpoint_db", "spread_db")}
+        for table, rows in stored.items()
+        for row in rows
+    }
     rng = np.random.default_rng(SEED)
-    links = Links(rng)
-    rows = with_thresholds([waterfall(links, cqi, options.blocks, rng) for cqi in CQI_TABLE])
-    save("cqi", {"blocks": options.blocks, "users": USERS, "seed": SEED, "rows": rows})
+    links, tables = Links(rng), {}
+    for table, entries in CQI_TABLES.items():
+        for entry in entries.values():
+            measured[entry] = measured.get(entry) or waterfall(links, entry, rng)
+        tables[table] = with_thresholds([{"cqi": n} | measured[e] for n, e in entries.items()])
+    save("cqi", {"blocks": BLOCKS, "users": USERS, "seed": SEED, "tables": tables})
 
 
 if __name__ == "__main__":

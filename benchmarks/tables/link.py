@@ -4,17 +4,34 @@ from itertools import groupby
 from operator import itemgetter
 
 from benchmarks.results import load
-from semcsi.reports.cqi import CQI_TABLE
+from semcsi.reports.cqi import CQI_TABLES
 
 MODULATIONS = {2: "QPSK", 4: "16-QAM", 6: "64-QAM", 8: "256-QAM"}
 
 
 def cqi_thresholds():
-    yield "CQI", "Modulation", "Code rate × 1024", "Threshold, dB", "Midpoint, dB", "Spread, dB"
-    for row in load("cqi")["rows"]:
-        order, code_rate = CQI_TABLE[row["cqi"]]
-        measured = (f"{row[name]:.2f}" for name in ("threshold_db", "midpoint_db", "spread_db"))
-        yield row["cqi"], MODULATIONS[order], round(1024 * code_rate), *measured
+    """One row for each modulation and code rate, with its place in either table."""
+    yield (
+        "Modulation",
+        "Code rate × 1024",
+        "Midpoint, dB",
+        "Spread, dB",
+        *(f"`{table}`: CQI, from dB" for table in CQI_TABLES),
+    )
+    rows = {}
+    for table, measured in load("cqi")["tables"].items():
+        for row in measured:
+            rows.setdefault(CQI_TABLES[table][row["cqi"]], {})[table] = row
+    for (order, code_rate), by_table in sorted(rows.items()):
+        fit = next(iter(by_table.values()))
+        places = {name: "{cqi}, {threshold_db:.2f}".format(**row) for name, row in by_table.items()}
+        waterfall = f"{fit['midpoint_db']:.2f}", f"{fit['spread_db']:.2f}"
+        yield (
+            MODULATIONS[order],
+            round(1024 * code_rate),
+            *waterfall,
+            *(places.get(table, "") for table in CQI_TABLES),
+        )
 
 
 def link_by_snr():

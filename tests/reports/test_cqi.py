@@ -24,6 +24,9 @@ def test_the_table_has_the_efficiencies_of_the_specification():
     listed += [5.1152, 5.5547, 6.2266, 6.9141, 7.4063]
     efficiencies = [cqi.CQI_TABLE[index].efficiency for index in range(1, 16)]
     assert efficiencies == pytest.approx(listed, abs=1e-4)
+    listed = [0.1523, 0.2344, 0.377, 0.6016, 0.877, 1.1758, 1.4766, 1.9141, 2.4063, 2.7305]
+    listed += [3.3223, 3.9023, 4.5234, 5.1152, 5.5547]
+    assert cqi.scheduled_rate(np.arange(1, 16), 1, "64qam") == pytest.approx(listed, abs=1e-4)
     assert cqi.cqi_bits(13) == 30
 
 
@@ -45,7 +48,7 @@ def test_a_flat_channel_changes_cqi_at_each_threshold():
         wideband, by_subband = cqi.measure(sinr, np.full(15, 2), 4)
         assert wideband.tolist() == list(expected)
         assert by_subband.tolist() == [[index] * 3 for index in expected]
-    assert cqi.measure(np.array([[[0.0]], [[1e12]]]), ONE.repeat(2), 1)[0].tolist() == [0, 15]
+    assert cqi.measure(np.array([[[1e-9]], [[1e12]]]), ONE.repeat(2), 1)[0].tolist() == [0, 15]
 
 
 def test_only_the_layers_that_are_sent_count():
@@ -60,7 +63,7 @@ def test_a_strong_half_does_not_make_up_for_a_faded_one():
     sinr = ratio([60, 60, -30, -30])[None, :, None]
     wideband, _ = cqi.measure(sinr, ONE, 2)
     assert cqi.CQI_TABLE[wideband[0]].code_rate < 0.5
-    assert cqi.effective_sinr_db(sinr, ONE, 2) == pytest.approx(0.19, abs=0.03)
+    assert cqi.effective_sinr_db(sinr, ONE)[0, 0] == pytest.approx(0.19, abs=0.03)
 
 
 def test_subbands_are_read_through_two_bits():
@@ -76,9 +79,10 @@ def test_more_sinr_never_lowers_the_cqi(seed, mean_db, rank, subband):
     assert 0 <= lower <= higher <= 15
 
 
-def test_the_thresholds_are_the_measured_ones():
-    rows = json.loads((ROOT / "docs/results/cqi.json").read_text())["rows"]
-    assert list(cqi.THRESHOLDS_DB["256qam"]) == [row["threshold_db"] for row in rows]
-    for row, (order, code_rate) in zip(rows, cqi.CQI_TABLE.values(), strict=True):
+@pytest.mark.parametrize("table", cqi.CQI_TABLES)
+def test_the_thresholds_are_the_measured_ones(table):
+    rows = json.loads((ROOT / "docs/results/cqi.json").read_text())["tables"][table]
+    assert list(cqi.THRESHOLDS_DB[table]) == [row["threshold_db"] for row in rows]
+    for row, (order, code_rate) in zip(rows, cqi.CQI_TABLES[table].values(), strict=True):
         capacity_db = np.interp(code_rate, cqi.bit_information(order), cqi.GRID_DB)
         assert capacity_db + 0.5 < row["threshold_db"] < capacity_db + 2.5

@@ -51,12 +51,12 @@ CQI_TABLE = CQI_TABLES["256qam"]
 
 THRESHOLDS_DB = {
     "256qam": (
-        *(-7.6, -4.12, 0.13, 4.0, 5.85, 7.64, 9.57, 11.23),
-        *(13.26, 15.62, 17.81, 19.37, 21.31, 23.99, 25.58),
+        *(-7.42, -3.99, 0.23, 4.07, 5.91, 7.69, 9.62, 11.28),
+        *(13.33, 15.7, 17.9, 19.46, 21.4, 24.11, 25.67),
     ),
     "64qam": (
-        *(-7.6, -6.0, -4.12, -1.9, 0.13, 2.1, 4.0, 5.85),
-        *(7.64, 9.57, 11.23, 13.26, 15.62, 17.81, 19.7),
+        *(-7.02, -5.56, -3.74, -1.8, 0.42, 2.23, 4.07, 5.91),
+        *(7.69, 9.62, 11.28, 13.33, 15.7, 17.83, 19.83),
     ),
 }
 """The least effective SINR for CQI 1 to 15, from benchmarks/quality/calibrate_cqi.py.
@@ -69,7 +69,7 @@ WIDEBAND_BITS, SUBBAND_BITS = 4, 2
 SUBBAND_OFFSETS = -1, 2
 """The least and most that a subband's two bits can add to the wideband CQI (Table 5.2.2.1-1)."""
 MODULATIONS = 2, 4, 6, 8
-"""Bits for each symbol, in the order of the last axis of an array of information."""
+"""Bits for each symbol, in the order of the last axis of effective SINRs."""
 STEP_DB = 0.5
 GRID_DB = np.arange(-30, 40 + STEP_DB, STEP_DB)
 GRID_RANGE = 10 ** (GRID_DB[0] / 10), 10 ** (GRID_DB[-1] / 10)
@@ -98,22 +98,28 @@ def measure(
     starts = subband if np.ndim(subband) else np.arange(0, sinr.shape[1], subband)
     sums = np.add.reduceat(_information(sinr, rank), starts, axis=1)
     counts = np.add.reduceat(sinr.any(axis=2), starts, axis=1, dtype=int)
-    wideband = highest(sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)[:, None], table)
-    offsets = highest(sums / np.maximum(counts, 1)[..., None], table) - wideband[:, None]
-    return wideband, wideband[:, None] + offsets.clip(*SUBBAND_OFFSETS) * (counts > 0)
+    # The whole band goes first, and the subbands after it.
+    sums = np.concatenate([sums.sum(axis=1, keepdims=True), sums], axis=1)
+    counts = np.concatenate([counts.sum(axis=1, keepdims=True), counts], axis=1)
+    cqi = highest(_flat_db(sums / np.maximum(counts, 1)[..., None]), table)
+    wideband = cqi[:, :1]
+    offsets = (cqi[:, 1:] - wideband).clip(*SUBBAND_OFFSETS) * (counts[:, 1:] > 0)
+    return wideband[:, 0], wideband + offsets
 
 
-def mean_information(sinr: Real, rank: Index) -> Real:
-    """What a coded bit carries with each modulation, [batch, modulation]; see `measure`."""
+def effective_sinr_db(sinr: Real, rank: Index) -> Real:
+    """The flat SINR that carries as much with each modulation, [batch, modulation].
+
+    The arguments are those of `measure`.
+    """
     counts = np.maximum(sinr.any(axis=2).sum(axis=1), 1)
-    mean: Real = _information(sinr, rank).sum(axis=1) / counts[:, None]
-    return mean
+    return _flat_db(_information(sinr, rank).sum(axis=1) / counts[:, None])
 
 
-def highest(information: Real, table: str) -> Index:
-    """The CQI [...] that a codeword's information [..., modulation] allows."""
-    modulations, needed = _needs(table)
-    cqi: Index = ((information[..., modulations] >= needed) * np.arange(1, 16)).max(axis=-1)
+def highest(effective_db: Real, table: str) -> Index:
+    """The CQI [...] that effective SINRs [..., modulation] allow."""
+    modulations, thresholds_db, indices = _columns(table)
+    cqi: Index = ((effective_db[..., modulations] >= thresholds_db) * indices).max(axis=-1)
     return cqi
 
 
@@ -122,10 +128,11 @@ def scheduled_rate(cqi: Index, rank: Index | int, table: str = "256qam") -> Real
     return _efficiencies(table)[cqi] * rank
 
 
-def effective_sinr_db(sinr: Real, rank: Index, bits_per_symbol: int) -> Real:
-    """The flat SINR [batch] that carries as much with this modulation; see `measure`."""
-    mean = mean_information(sinr, rank)[:, MODULATIONS.index(bits_per_symbol)]
-    flat_db: Real = np.interp(mean, bit_information(bits_per_symbol), GRID_DB)
+def _flat_db(information: Real) -> Real:
+    """The inverse of `bit_information`, for [..., modulation]."""
+    flat_db = np.empty(information.shape)
+    for place, bits in enumerate(MODULATIONS):
+        flat_db[..., place] = np.interp(information[..., place], bit_information(bits), GRID_DB)
     return flat_db
 
 
@@ -149,12 +156,10 @@ def _curves() -> tuple[Real, Real]:
 
 
 @cache
-def _needs(table: str) -> tuple[Index, Real]:
-    """For CQI 1 to 15, the place of its modulation and the information at its threshold."""
-    orders = [entry.bits_per_symbol for entry in CQI_TABLES[table].values()]
-    pairs = zip(THRESHOLDS_DB[table], orders, strict=True)
-    needed = [np.interp(db, GRID_DB, bit_information(order)) for db, order in pairs]
-    return np.searchsorted(MODULATIONS, orders), np.array(needed)
+def _columns(table: str) -> tuple[Index, Real, Index]:
+    """For each row of a table: the place of its modulation, its threshold, and its CQI."""
+    places = [MODULATIONS.index(entry.bits_per_symbol) for entry in CQI_TABLES[table].values()]
+    return np.array(places), np.array(THRESHOLDS_DB[table]), np.array(list(CQI_TABLES[table]))
 
 
 @cache

@@ -123,14 +123,19 @@ def _encode(inputs: Inputs, part: slice, framing: Framing) -> dict[str, Array]:
     choices, quality = np.zeros(batch, int), {}
     if (noise := link.noise) is not None:
         # An SINR of exactly zero is kept for the tones that were not measured.
-        floor = LEAST_SINR * channel.any(axis=(1, 2))[..., None]
+        measured = channel.any(axis=(1, 2))
+        floor = LEAST_SINR * measured[..., None]
 
         def trial(choice: int, samples: Index) -> Real:
             layers = gnb.share_power(coder.layers(choice, samples))
             sinr = grouped_sinr(grouped[samples], layers, noise[samples])
             return np.maximum(sinr[:, config.lead : config.lead + config.tones], floor[samples])
 
-        choices, sinr = ranks.choose(trial, allowed, batch, config.cqi_table)
+        ideal_db = None
+        if coder.modes and len(allowed) > 1:
+            tones = np.add.reduceat(measured, config.starts, axis=1, dtype=int)
+            ideal_db = ranks.ideal_sinr_db(coder.modes, tones, allowed)
+        choices, sinr = ranks.choose(trial, allowed, measured.shape, config.cqi_table, ideal_db)
         quality["cqi"], quality["subband_cqi"] = cqi.measure(
             sinr, allowed[choices], config.cqi_starts, config.cqi_table
         )
