@@ -66,7 +66,7 @@ def from_indices(config: ReportConfig, indices: Any) -> Report:
     """
     check_config(config)
     framing = framing_of(config)
-    write, samples = _by_rank(framing, "from_indices"), _batch(indices)
+    write, samples = _by_rank(framing, "from_indices"), as_batch(indices)
 
     def convert(part: Sequence[Indices]) -> list[Indices]:
         choices = [_read_rank(sample, framing) for sample in part]
@@ -126,7 +126,7 @@ def _naming_the_sample(
     return results
 
 
-def _batch(indices: Any) -> Array:
+def as_batch(indices: Any) -> Array:
     """Nested lists of dicts as an array of them."""
     try:
         samples = np.array(indices, object)
