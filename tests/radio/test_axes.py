@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import semcsi
+from semcsi.data.uma_sample import load_uma_sample
 from semcsi.errors import InputError, ShapeError
 from semcsi.radio.axes import BATCH_FIRST, BATCH_LAST, find_axes, find_raw_axes
 from semcsi.radio.grid import Grid
@@ -171,3 +173,14 @@ def test_http_follows_the_same_rule(ue, gnb, client):
     assert_error(post(deepmimo.swapaxes(0, 1), "&layout=deepmimo"), 422, "3 UE antennas")
     with pytest.raises(InputError, match="add layout="):
         client.encode(deepmimo)
+
+
+def test_named_axes_without_rx_are_one_antenna_in_python_and_rest(ue):
+    h = load_uma_sample().first(8).array()[:, 0]
+    fields = {"columns": 8, "rows": 2, "layout": "3gpp", "tones": 52, "scheme": "type1"}
+    config = semcsi.ReportConfig(**fields)
+    expected = semcsi.report(h[:, None], config).payload
+    assert semcsi.report(h.T, config, axes="tone,port,user").payload == expected
+    query = fields | {"shape": "8,32,52", "axes": "batch,port,tone"}
+    reply = ue.post("/v1/report", params=query, content=h.tobytes(), headers=BINARY)
+    assert reply.json()["payload"] == expected

@@ -9,7 +9,7 @@ from semcsi.radio.codebook import beam_powers, codebook
 from semcsi.radio.layout import LAYOUTS
 from semcsi.radio.noise import add_noise
 from semcsi.radio.panel import Panel
-from semcsi.radio.power import normalize
+from semcsi.radio.power import normalize, unit_power
 from support import GRID, plane_wave
 
 
@@ -68,3 +68,13 @@ def test_a_subset_splits_as_the_whole_site_does(seed, users):
     assert (sum(parts) == 1).all()
     np.testing.assert_allclose(np.mean(parts, axis=1), [0.7, 0.15, 0.15], atol=0.03)
     assert (split.members(subset, "test") == np.isin(subset.ids, sample.ids[parts[2]])).all()
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-25, 1.0, 1e300])
+def test_unit_power_counts_only_measured_tones(scale):
+    h = np.random.default_rng(0).normal(size=(3, 2, 4, 10, 2)).view(complex)[..., 0]
+    h[0, ..., :6], h[1], h[2, 0, 0] = 0, 0, 0
+    scaled, amplitude = unit_power(scale * h)
+    sizes = [np.sqrt(np.mean(abs(measured) ** 2)) for measured in (h[0, ..., 6:], h[1], h[2])]
+    np.testing.assert_allclose(amplitude / scale, sizes, rtol=1e-5)
+    np.testing.assert_allclose(scaled * np.reshape(sizes, (3, 1, 1, 1)), h, atol=1e-5)

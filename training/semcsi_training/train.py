@@ -241,4 +241,4 @@ def _quality(bundles: dict[str, Bundle], test: Channels, seed: int) -> dict[str,
         {k: v["value"] if isinstance(v, dict) else v for k, v in row.items() if k in kept}
         for row in evaluate(halves, test, QUALITY_SNR_DB, seed=seed, payloads=True)
     ]
-    return {"data": test.name, "users": len(test), "rows": rows}
+    return {"data": test.description, "users": len(test), "rows": rows}

@@ -110,7 +110,7 @@ def train(
     if as_json:
         return show_json(manifest.model_dump(mode="json"))
     quality = manifest.quality
-    users = f"{quality['users']} test users of {channels.description}"
+    users = f"{quality['users']} test users of {quality['data']}"
     title = f"{users} at {training.QUALITY_SNR_DB:g} dB"
     reach = "It is specific to this site. " if manifest.site_specific else ""
     show(score_table(title, quality["rows"]), f"Wrote {out}, model_id {manifest.model_id}. {reach}")

@@ -92,7 +92,7 @@ def run_cell(
     run = asdict(cell) | {"data": channels.name, "site": channels.site}
     run |= {"users": len(channels), "epochs": epochs}
     scores = _train_and_score(cell, channels, grid, run, result.with_suffix(""), device)
-    write_bytes(result, json.dumps(run | scores).encode())
+    write_bytes(result, json.dumps(run | {"parameters": channels.parameters} | scores).encode())
     for checkpoint in work.glob(f"{result.stem}.*.pt"):
         checkpoint.unlink()
 

@@ -1,0 +1,22 @@
+"""The manual's recipe for CsiNet's files, on a file whose channel is known."""
+
+import re
+
+import numpy as np
+import scipy.io
+
+from support import ROOT
+
+
+def test_one_angle_and_delay_becomes_a_plane_wave(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = np.full((1, 2048), 0.5)
+    stored[0, 5 * 32 + 3] += 0.3
+    stored[0, 1024 + 5 * 32 + 3] -= 0.4
+    scipy.io.savemat("DATA_Htestin.mat", {"HT": stored})
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/files.md").read_text("utf-8"), re.S)
+    (recipe,) = (block for block in blocks if 'save("cost2100.npy"' in block)
+    exec(recipe, {})
+    turns = np.subtract.outer(5 * np.arange(32), 3 * np.arange(32)) / 32
+    expected = (0.3 - 0.4j) / 32 * np.exp(2j * np.pi * turns)
+    np.testing.assert_allclose(np.load("cost2100.npy"), expected[None, None], atol=1e-9)
