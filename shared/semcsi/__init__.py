@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from semcsi.reports.config import ReportConfig
     from semcsi.reports.cqi import CQI_TABLE, CQI_TABLES
     from semcsi.reports.gnb import csi, precoders
+    from semcsi.reports.indices import indices
     from semcsi.reports.message import Report
     from semcsi.reports.ue import predict, report
 
@@ -38,6 +39,7 @@ __all__ = [
     "compare",
     "csi",
     "eigenmodes",
+    "indices",
     "precoders",
     "predict",
     "report",
@@ -59,6 +61,7 @@ _HOMES = {
     "compare": "evaluation.comparison",
     "csi": "reports.gnb",
     "eigenmodes": "radio.subbands",
+    "indices": "reports.indices",
     "precoders": "reports.gnb",
     "predict": "reports.ue",
     "report": "reports.ue",

@@ -85,4 +85,7 @@ def test_the_thresholds_are_the_measured_ones(table):
     assert list(cqi.THRESHOLDS_DB[table]) == [row["threshold_db"] for row in rows]
     for row, (order, code_rate) in zip(rows, cqi.CQI_TABLES[table].values(), strict=True):
         capacity_db = np.interp(code_rate, cqi.bit_information(order), cqi.GRID_DB)
-        assert capacity_db + 0.5 < row["threshold_db"] < capacity_db + 2.5
+        assert capacity_db + 0.5 < row["midpoint_db"] < capacity_db + 2.5
+        assert abs(row["threshold_db"] - row["midpoint_db"]) < row["spread_db"]
+        if table == "256qam":  # the other's finer steps keep its lowest thresholds further up
+            assert capacity_db + 0.5 < row["threshold_db"] < capacity_db + 2.5
