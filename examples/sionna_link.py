@@ -21,7 +21,7 @@ from semcsi.data.tr38901 import Setup, draw_mimo
 from semcsi.radio.mmse import layer_sinr, whiten
 from semcsi.radio.subbands import eigenmodes
 from semcsi.reports.cqi import measure, scheduled_rate
-from semcsi.reports.ranks import merit
+from semcsi.reports.ranks import best_of
 
 PRBS, SUBCARRIERS_PER_PRB = 52, 12
 SUBCARRIERS = PRBS * SUBCARRIERS_PER_PRB
@@ -54,8 +54,7 @@ def ideal_feedback(h, noise_power, interference):
     layers = np.arange(CONFIG.layers)
     w = np.stack([vectors * (layers < rank) / rank**0.5 for rank in range(1, CONFIG.layers + 1)])
     sinr = np.stack([layer_sinr(channel, each, CONFIG.subband, noise_power) for each in w])
-    merits = [merit(each[..., :rank], CONFIG.cqi_table) for rank, each in enumerate(sinr, 1)]
-    best = np.argmax(merits, axis=0), np.arange(len(channel))
+    best = best_of([each[..., :rank] for rank, each in enumerate(sinr, 1)]), np.arange(len(channel))
     cqi, _ = measure(sinr[best], best[0] + 1, CONFIG.subband)
     return w[best], best[0] + 1, cqi, None
 

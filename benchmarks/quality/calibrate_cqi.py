@@ -17,8 +17,9 @@ import semcsi
 from benchmarks.results import RESULTS, ROOT, load, save
 from semcsi.data.mimo import Band
 from semcsi.data.tr38901 import Setup, draw_mimo
+from semcsi.radio.miesm import GRID_DB, MODULATIONS, bit_information, effective_sinr_db
 from semcsi.radio.mmse import layer_sinr, rate
-from semcsi.reports.cqi import CQI_TABLES, GRID_DB, MODULATIONS, bit_information, effective_sinr_db
+from semcsi.reports.cqi import CQI_TABLES
 
 sys.path.append(str(ROOT / "examples"))
 from pdsch import delivered_bits
@@ -81,7 +82,7 @@ def fit_waterfall(sinr_db, lost):
 def waterfall(links, entry, rng):
     """Send blocks in rounds, each near the midpoint that the earlier ones gave."""
     order, code_rate = entry
-    effective = effective_sinr_db(links.sinr, links.rank)[:, MODULATIONS.index(order)]
+    effective = effective_sinr_db(links.sinr, links.rank)[:, 0, MODULATIONS.index(order)]
     # The first guess is 1.5 dB above the modulation's capacity.
     midpoint, spread = np.interp(code_rate, bit_information(order), GRID_DB) + 1.5, 0.7
     sent, lost = np.zeros(0, int), np.zeros(0, bool)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sionna.phy.channel import AWGN
 from sionna.phy.mapping import BinarySource, Demapper, Mapper
 
+from semcsi.radio import miesm
 from semcsi.reports import cqi
 from support import ROOT
 
@@ -36,7 +37,7 @@ def test_mutual_information_is_that_of_sionnas_demapper(order, snr_db):
     bits, noise = BinarySource()([12_000 * order]), torch.tensor(10 ** (-snr_db / 10))
     llrs = Demapper("app", "qam", order)(AWGN()(Mapper("qam", order)(bits), noise), noise)
     measured = 1 - torch.nn.functional.softplus((1 - 2 * bits) * llrs).mean() / np.log(2)
-    ours = np.interp(snr_db, cqi.GRID_DB, cqi.bit_information(order))
+    ours = np.interp(snr_db, miesm.GRID_DB, miesm.bit_information(order))
     assert ours == pytest.approx(float(measured), abs=0.01)
 
 
@@ -63,7 +64,7 @@ def test_a_strong_half_does_not_make_up_for_a_faded_one():
     sinr = ratio([60, 60, -30, -30])[None, :, None]
     wideband, _ = cqi.measure(sinr, ONE, 2)
     assert cqi.CQI_TABLE[wideband[0]].code_rate < 0.5
-    assert cqi.effective_sinr_db(sinr, ONE)[0, 0] == pytest.approx(0.19, abs=0.03)
+    assert miesm.effective_sinr_db(sinr, ONE)[0, 0, 0] == pytest.approx(0.19, abs=0.03)
 
 
 def test_subbands_are_read_through_two_bits():
@@ -84,7 +85,7 @@ def test_the_thresholds_are_the_measured_ones(table):
     rows = json.loads((ROOT / "docs/results/cqi.json").read_text())["tables"][table]
     assert list(cqi.THRESHOLDS_DB[table]) == [row["threshold_db"] for row in rows]
     for row, (order, code_rate) in zip(rows, cqi.CQI_TABLES[table].values(), strict=True):
-        capacity_db = np.interp(code_rate, cqi.bit_information(order), cqi.GRID_DB)
+        capacity_db = np.interp(code_rate, miesm.bit_information(order), miesm.GRID_DB)
         assert capacity_db + 0.5 < row["midpoint_db"] < capacity_db + 2.5
         assert abs(row["threshold_db"] - row["midpoint_db"]) < row["spread_db"]
         if table == "256qam":  # the other's finer steps keep its lowest thresholds further up

@@ -7,7 +7,7 @@ on the rest of the stack. Compiled code may not allocate, so each function is ha
 import numpy as np
 
 from semcsi.radio.compiled import entry, inlined
-from semcsi.radio.types import Complex, Real
+from semcsi.radio.types import Array, Complex, Real
 
 ROUNDING = 1e-9
 """An off-diagonal entry below this share of the trace counts as zero."""
@@ -249,8 +249,15 @@ def mmse_errors(gains: Complex, noise_power: Real, errors: Real, work: Complex) 
                 errors[sample, tone, layer] = work[layer, layer].real
 
 
+@entry
+def invert_each(matrices: Real) -> None:
+    """In place, for positive definite [matrix, n, n]."""
+    for index in range(len(matrices)):
+        _invert(matrices[index])
+
+
 @inlined
-def _invert(matrix: Complex) -> None:
+def _invert(matrix: Array) -> None:
     """In place, for a positive definite matrix, which needs no pivoting."""
     size = len(matrix)
     for pivot in range(size):

@@ -67,10 +67,9 @@ def report(
         math.prod(found.sample_shape[:-1]) * config.tones,
         threads if framing.scheme.thread_safe else 1,
     )
-    fields = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    fields = {name: _joined([part[name] for part in parts], found.batch_shape) for name in parts[0]}
     cqi_bits = None if noise_power is None else cqi.cqi_bits(framing.config.cqi_subbands)
-    flat = Report(framing.format, framing.config, **fields, cqi_bits=cqi_bits)
-    return flat.reshape(found.batch_shape)
+    return Report(framing.format, framing.config, **fields, cqi_bits=cqi_bits)
 
 
 def predict(
@@ -104,6 +103,12 @@ def predict(
 
     in_parts(fill, found.samples, math.prod(found.sample_shape), thread_count(workers))
     return result.reshape(found.batch_shape + result.shape[1:])
+
+
+def _joined(parts: list[Array], batch_shape: tuple[int, ...]) -> Any:
+    """A field as a `Report` holds it: text and a single sample's numbers are plain Python."""
+    values = np.concatenate(parts).reshape(batch_shape + parts[0].shape[1:])
+    return values.tolist() if values.dtype == object or not values.ndim else values
 
 
 def _encode(inputs: Inputs, part: slice, framing: Framing) -> dict[str, Array]:
