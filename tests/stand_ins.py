@@ -9,9 +9,9 @@ import httpx
 
 
 @contextmanager
-def stand_in(answer, certificate=None):
+def stand_in(answer, certificate=None, hang_ups=0):
     """The URL of a server that gives `answer(method, path, headers, body)`: a status, headers
-    and a body, or None to drop the connection.
+    and a body, or None to drop the connection. It drops its first `hang_ups` connections unread.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -29,11 +29,22 @@ def stand_in(answer, certificate=None):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
+    class Server(ThreadingHTTPServer):
+        accepted = 0
+
+        def get_request(self):
+            connection, address = super().get_request()
+            self.accepted += 1
+            if self.accepted <= hang_ups:
+                connection.close()
+                raise ConnectionAbortedError
+            if certificate:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(certificate)
+                connection = context.wrap_socket(connection, server_side=True)
+            return connection, address
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield f"http{'s' * bool(certificate)}://127.0.0.1:{server.server_port}"

@@ -70,7 +70,7 @@ def feedback_calls(pilots, ue, gnb):
         yield name, calls | over_http(ue, posts)
 
     feedback = encoder.encode(pilots)
-    sent, about = wire.feedback_json(feedback), {"model_id": feedback.model_id, "layout": "3gpp"}
+    sent, about = feedback.fields(), {"model_id": feedback.model_id, "layout": "3gpp"}
     for name, method, options, route, model in (
         ("beam", "beam", {}, "beam", "beam"),
         ("top 5 beams", "candidates", {"top_k": 5}, "beam", "beam"),

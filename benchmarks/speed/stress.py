@@ -12,13 +12,13 @@ from functools import cache, partial
 
 import harness
 import numpy as np
+from semcsi_console.loadtest.command import holds, sweep_rates
 
 import semcsi
 from benchmarks.results import save
 from benchmarks.speed.harness import Caller, Post, beside, percentiles, times_ms, wrk
 from semcsi.api import wire
 from semcsi.api.limits import MAX_GNB_BODY_BYTES, MAX_JSON_NUMBERS, report_batch
-from semcsi_console.loadtest.command import holds, sweep_rates
 from semcsi_console.loadtest.run import Load, run_load
 from semcsi_console.loadtest.traffic import prepare_traffic
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from semcsi.api.client import Client
 from semcsi.errors import InputError, UnreachableError
 
 START_S = 300  # the first start on a machine compiles the `paths` scheme
@@ -97,3 +98,13 @@ def services(
             for role in ("ue", "gnb")
         )
         yield ue.url, gnb.url
+
+
+@contextmanager
+def client_at(ue_url: str | None, gnb_url: str | None) -> Iterator[Client | None]:
+    """A client of the services at these URLs, or None if neither is given."""
+    if not (ue_url or gnb_url):
+        yield None
+        return
+    with services(None, ue_url, gnb_url) as urls, Client(*urls) as client:
+        yield client

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from semcsi.errors import InputError, ModelMismatchError, ShapeError
+from semcsi.errors import InputError, ModelMismatchError, SemcsiError, ShapeError
 from semcsi.radio.types import Array
 
 Part = TypeVar("Part", bound=Sized)
@@ -81,6 +81,10 @@ class Message(ABC):
             return iter([flat])
         return (flat[start : start + size] for start in range(0, len(flat), size))
 
+    def part(self, span: range) -> Self:
+        """The samples at these places in the flattened batch. All of them keep their shape."""
+        return self if len(span) == len(self) else self._flat()[span.start : span.stop]
+
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         """Samples and batches that were made in the same way, as one flat batch."""
@@ -94,6 +98,11 @@ class Message(ABC):
         return flat[0]._with(
             {name: np.concatenate([part[name] for part in arrays]) for name in arrays[0]}
         )
+
+    @classmethod
+    def assemble(cls, parts: Sequence[Self], shape: tuple[int, ...]) -> Self:
+        """The message of a batch of `shape`, from its parts in order."""
+        return parts[0] if parts[0].shape == shape else cls.join(parts).reshape(shape)
 
     def fields(self) -> dict[str, Any]:
         """As `to_json`, but with arrays left as they are."""
@@ -171,8 +180,8 @@ def each_part(parts: Iterable[Part], work: Callable[[Part], Result]) -> Iterator
     for part in parts:
         try:
             result = work(part)
-        except InputError as error:
-            raise error.counted_from(start) from None
+        except SemcsiError as error:
+            raise error.counted_from(start) from error.__cause__
         start += len(part)
         yield result
 

@@ -17,6 +17,7 @@ import pytest
 
 import semcsi
 from semcsi import errors
+from semcsi.api import endpoint
 from semcsi.feedback.interface import Gnb, Ue
 from semcsi_console.local import child, services
 from stand_ins import balancer, stand_in
@@ -48,8 +49,10 @@ def test_the_client_takes_the_arguments_of_the_in_process_classes(interface, hal
         return {name: inspect.signature(f).parameters for name, f in found if name[0] != "_"}
 
     assert methods(interface) == methods(half)
-    assert methods(interface).items() <= methods(semcsi.Client).items()
-    for name in ("report", "precoders"):
+    for name, parameters in methods(interface).items():
+        ours = methods(semcsi.Client)[name]  # `csi` also takes a report
+        assert ours == parameters or (name == "csi" and list(ours) == [*parameters, "workers"])
+    for name in ("report", "precoders", "indices"):
         local, remote = (getattr(side, name) for side in (semcsi, semcsi.Client()))
         assert inspect.signature(local) == inspect.signature(remote)
 
@@ -79,6 +82,26 @@ def channels(*shape):
     return (real + 1j * imag).astype(np.complex64)
 
 
+def covariances(*shape):
+    interferers = channels(*shape, 2, 2)
+    return interferers @ interferers.conj().mT
+
+
+EACH_ITS_OWN = {
+    "noise_power": np.linspace(0.1, 1, 140).reshape(2, 70),
+    "estimate_noise": np.linspace(1, 0.1, 140).reshape(2, 70),
+    "interference": covariances(2, 70, 3).astype(complex),
+}
+EVERY_FIELD = {
+    "layout": [7, 0, 1, 2, 6, 5, 4, 3],
+    "calibration": np.linspace(-170, 170, 8),
+    "subband": 2,
+    "first_subband": 3,
+    "precoders_per_cqi": 2,
+    "cqi_table": "64qam",
+}
+
+
 @pytest.mark.parametrize(
     ("shape", "changes", "options"),
     [
@@ -87,8 +110,26 @@ def channels(*shape):
         ((12, 8, 2, 2, 3), {"rank": "auto"}, {"axes": "tone,port,rx,a,b", "noise_power": 0.1}),
         ((3, 4, 2, 8, 12), {"history": 4, "ahead": 0.5, "denoise": False}, {}),
         ((2, 150, 1, 8, 12), {"scheme": "type1"}, {"noise_power": np.arange(300).reshape(2, 150)}),
+        ((5, 2, 8, 12), {"rank": "auto", "max_rank": 2}, {"noise_power": 1, "estimate_noise": 0.1}),
+        ((2, 70, 2, 8, 12), {"scheme": "type1"}, EACH_ITS_OWN),
+        ((4, 2, 8, 12), {}, {"noise_power": 0, "interference": np.array([[[2, 1], [1, 1]]])}),
+        ((4, 3, 8, 2), {}, {"eigenvectors": True}),
+        ((2, 8, 3), {}, {"eigenvectors": True, "axes": "layer,port,subband"}),
+        ((3, 2, 8, 12), EVERY_FIELD, {"noise_power": 0.1}),
     ],
-    ids=["single", "one", "axes", "history", "split"],
+    ids=[
+        "single",
+        "one",
+        "axes",
+        "history",
+        "split",
+        "denoised",
+        "each its own",
+        "shared interference",
+        "eigenvectors",
+        "named eigenvectors",
+        "every field",
+    ],
 )
 def test_reports_equal_those_made_in_process(client, shape, changes, options):
     channel, config = channels(*shape), CONFIG.replace(**changes)
@@ -108,11 +149,45 @@ def test_more_reports_than_one_request_holds(client):
         client.precoders(report)
 
 
-@pytest.mark.parametrize("scale", [2.0**-200, 2.0**200])
-def test_a_channel_outside_the_range_of_float32_gives_the_same_report(client, scale):
-    channel, config = channels(5, 2, 8, 12), CONFIG.replace(rank="auto")
-    scaled = client.report(channel.astype(complex) * scale, config, noise_power=0.5 * scale**2)
-    assert scaled.to_json() == client.report(channel, config, noise_power=0.5).to_json()
+@pytest.mark.parametrize("scale", [1e-60, 3e-7, 1e60])
+def test_complex128_gives_the_report_of_the_library_at_any_scale(client, scale):
+    channel = np.random.default_rng(0).normal(size=(40, 2, 8, 24)).view(complex) * scale
+    options = {"noise_power": 0.5 * scale**2, "estimate_noise": 0.1 * scale**2}
+    options["interference"] = covariances(40, 1).astype(complex) * scale**2
+    ours, theirs = (
+        h.report(channel, CONFIG.replace(rank="auto"), **options) for h in (semcsi, client)
+    )
+    assert ours.to_json() == theirs.to_json()
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (3, 100)], ids=str)
+def test_indices_both_ways_equal_those_in_process(client, shape):
+    config = CONFIG.replace(scheme="etype2", combination=2, rank="auto")
+    report = semcsi.report(channels(*shape, 2, 8, 12), config, noise_power=0.1)
+    named = client.indices(report)
+    assert named == semcsi.indices(report)
+    assert client.from_indices(config, named).to_json() == report.to_json()
+    assert semcsi.Report.from_indices(config, named).to_json() == report.to_json()
+
+
+def test_a_user_without_paths_fails_no_batch(client):
+    channel = channels(3, 2, 8, 12) * np.array([1, 0, 1])[:, None, None, None]
+    report = client.report(channel, CONFIG, noise_power=0.1)
+    assert report.to_json() == semcsi.report(channel, CONFIG, noise_power=0.1).to_json()
+    assert report.cqi[1] == 0 < report.cqi[0]
+
+
+def test_a_bad_sample_is_named_by_its_place_in_the_whole_batch(client):
+    """The client and the service each cut these batches."""
+    config, channel, noise = CONFIG.replace(scheme="type1"), channels(400, 2, 8, 12), np.ones(400)
+    covariance = covariances(400, 1)
+    covariance[333, 0, 0, 1] += 1
+    with pytest.raises(errors.InputError, match="sample 333 is not Hermitian"):
+        client.report(channel, config, noise_power=noise, interference=covariance)
+    named = [{"i11": 0, "i12": 0, "i13": 0, "i2": [0, 0, 0]}] * 1100
+    named[1090] = named[0] | {"i11": 99}
+    with pytest.raises(errors.InputError, match="sample 1090: i11 is 99"):
+        client.from_indices(config, named)
 
 
 def test_bad_reports_are_refused_by_name(client):
@@ -130,7 +205,7 @@ def test_bad_reports_are_refused_by_name(client):
     for value, fault in ((0, "is all zero"), (np.nan, "has NaN"), (np.inf, "has NaN or Inf")):
         channel[2] = value
         with pytest.raises(errors.InputError, match=f"sample 2 {fault}"):
-            client.report(channel, CONFIG, noise_power=1)
+            client.report(channel, CONFIG)
 
 
 def beams_one_by_one(client, pilots):
@@ -240,12 +315,43 @@ def test_overload_and_lost_connections_are_retried_a_few_times():
         client.beam(FEEDBACK)
 
 
-@pytest.mark.parametrize("status", [200, 404])
-def test_another_kind_of_server_is_named_as_such(status, pilots):
-    with stand_in(lambda *_: (status, {}, b"<html>")) as url:
-        for call, argument in (("encode", pilots), ("beam", FEEDBACK)):
+def test_a_service_that_has_answered_is_waited_for_until_the_time_out(monkeypatch):
+    monkeypatch.setattr(endpoint, "FIRST_WAIT_S", 1e-4)
+    monkeypatch.setattr(endpoint, "LONGEST_WAIT_S", 1e-3)
+    right, no_service = (200, {}, b'{"beam": 7}'), (502, {}, b"<html>")
+    replies = chain([None] * 5, [right], [None, no_service] * 10, [right], repeat(None))
+    with stand_in(lambda *_: next(replies)) as url:
+        client = semcsi.Client(gnb_url=url)
+        with pytest.raises(errors.UnreachableError):  # it has never answered
+            client.beam(FEEDBACK)
+        assert [client.beam(FEEDBACK), client.beam(FEEDBACK)] == [7, 7]
+        client._gnb.timeout_s = 0.1
+        with pytest.raises(errors.UnreachableError):
+            client.beam(FEEDBACK)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "body"),
+    [
+        (200, {}, b"<html>"),
+        (404, {}, b"<html>"),
+        (200, {}, b'{"status": "ok"}'),
+        (200, {}, b"[]"),
+        (200, {}, b'{"beam": [1, 2], "rank": null, "indices": 1}'),
+        (200, {"X-Shape": "3,8,2"}, b"cut short"),
+    ],
+)
+def test_another_kind_of_server_is_named_as_such(status, headers, body, pilots):
+    channel, config = channels(2, 8, 12), CONFIG.replace(scheme="type1")
+    report = semcsi.report(channel, config)
+    calls = [("encode", pilots), ("candidates", FEEDBACK, 2), ("report", channel, config)]
+    calls += [(name, FEEDBACK) for name in ("beam", "rank", "precoder", "csi")]
+    calls += [(name, report) for name in ("precoders", "csi", "indices")]
+    calls += [("from_indices", config, {"i11": 0})]
+    with stand_in(lambda *_: (status, headers, body)) as url:
+        for name, *arguments in calls:
             with pytest.raises(errors.UnreachableError, match="not a semcsi service"):
-                getattr(semcsi.Client(url, url), call)(argument)
+                getattr(semcsi.Client(url, url), name)(*arguments)
 
 
 def test_a_time_out_is_told_from_a_refused_connection():
@@ -259,8 +365,12 @@ def test_a_time_out_is_told_from_a_refused_connection():
             semcsi.Client(gnb_url=url, timeout=0.1).beam(FEEDBACK)
 
 
-def test_ctrl_c_ends_a_call_and_its_late_answer_reaches_no_other():
+@pytest.mark.parametrize("raised", [KeyboardInterrupt, TimeoutError, ValueError])
+def test_a_signal_ends_a_call_and_its_late_answer_reaches_no_other(raised):
     interrupted = threading.Event()
+
+    def interrupt(*_):
+        raise raised
 
     def answer(*_):
         if interrupted.is_set():
@@ -269,26 +379,40 @@ def test_ctrl_c_ends_a_call_and_its_late_answer_reaches_no_other():
         interrupted.wait()
         return 200, {}, b'{"beam": 1}'
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    handler = signal.signal(signal.SIGINT, interrupt)
     with stand_in(answer) as url:
         client = semcsi.Client(gnb_url=url, timeout=float("inf"))
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(raised):
             client.beam(FEEDBACK)
         interrupted.set()
         assert client.beam(FEEDBACK) == 2
     signal.signal(signal.SIGINT, handler)
 
 
-def test_certificates_are_checked_and_proxy_variables_ignored(tmp_path, monkeypatch):
-    pem = tmp_path / "server.pem"
+@pytest.fixture
+def pem(tmp_path):
     request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     command = [program("openssl"), *request.split(), "-keyout", "-"]
-    pem.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    path = tmp_path / "server.pem"
+    path.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    return path
+
+
+def test_certificates_are_checked_and_proxy_variables_ignored(pem, client, pilots, monkeypatch):
     with stand_in(lambda *_: (200, {}, b'{"beam": 7}'), pem) as url, stand_in(print) as proxy:
-        refusal = pytest.raises(errors.UnreachableError, match="certificate")
-        with semcsi.Client(gnb_url=url) as client, refusal:
-            client.beam(FEEDBACK)
+        secure = semcsi.Client(gnb_url=url)
+        with pytest.raises(errors.UnreachableError, match="certificate"):
+            secure.beam(FEEDBACK)
+        client.encode(pilots)  # leaves a session that was made without the variable
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         monkeypatch.setenv("https_proxy", proxy)
-        with semcsi.Client(gnb_url=url) as client:
-            assert client.beam(FEEDBACK) == 7
+        assert secure.beam(FEEDBACK) == 7
+        monkeypatch.delenv("SSL_CERT_FILE")
+        with pytest.raises(errors.UnreachableError, match="certificate"):
+            secure.beam(FEEDBACK)
+
+
+def test_a_connection_that_is_lost_in_the_handshake_is_tried_again(pem, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    with stand_in(lambda *_: (200, {}, b'{"beam": 7}'), pem, hang_ups=2) as url:
+        assert semcsi.Client(gnb_url=url).beam(FEEDBACK) == 7

@@ -20,8 +20,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import semcsi_gnb.app
 import semcsi_ue.app
-from semcsi.api import parsing, wire
+from semcsi.api import wire
 from semcsi.errors import InputError
+from semcsi.serving import parsing
 from support import BINARY, ROOT, as_json, assert_error, plane_wave, program
 
 WAVE = plane_wave(3, 13).astype(np.complex64)

@@ -8,6 +8,7 @@ import threading
 import time
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import httpx
 import numpy as np
@@ -18,6 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import semcsi
 from semcsi.errors import UnauthorizedError
 from semcsi.serving import connection as bounds
+from semcsi.serving.jobs import FEEDBACK_LANE
 from semcsi_console.local import child
 from semcsi_ue.app import LIMITS, create_app
 from support import BINARY, assert_error, plane_wave, refused, run_json
@@ -75,7 +77,7 @@ def test_a_bad_sample_does_not_fail_those_that_arrived_with_it():
 def test_a_long_job_does_not_hold_up_single_callers():
     async def scenario(http, app):
         release = threading.Event()
-        app.pipeline.threads["light"].submit(release.wait, 30)
+        app.pipeline.lane(FEEDBACK_LANE).add(partial(release.wait, 30))
         batch = asyncio.create_task(http.post("/v1/encode?shape=20,64,43", content=BODY * 20))
         assert (await http.post(PATH, content=BODY)).status_code == 200
         assert_error(

@@ -107,6 +107,7 @@ BAD_PILOTS = {
     "string": (with_entry('"1"'), 422, "only numbers"),
     "bool": (with_entry("true"), 422, "only numbers"),
     "overflow": (with_entry("1e39"), 422, "too large for float32"),
+    "underflow": (json.dumps({"pilots": as_json(WAVE.astype(complex) * 1e-60)}), 422, "too small"),
     "double overflow": (with_entry("1e999"), 400, "not valid JSON"),
     "long row": (with_entry("1, 2"), 422, "ragged"),
     "list as number": (with_entry("[1]"), 422, "ragged"),
@@ -129,7 +130,7 @@ BAD_PILOTS = {
     ),
     "misspelt": (with_entry("1")[:-1] + ',"layuot":"sionna"}', 422, "unknown field 'layuot'"),
     "twice": (with_entry("1")[:-1] + ',"bits":16,"bits":32}', 422, "twice"),
-    "layout": (with_entry("1")[:-1] + ',"layout":"matlab"}', 422, "'3gpp', 'deepmimo' or 'sionna'"),
+    "layout": (with_entry("1")[:-1] + ',"layout":"matlab"}', 422, "'3gpp', 'deepmimo', 'sionna'"),
     "bits": (with_entry("1")[:-1] + ',"bits":24}', 422, "[16, 32, 64, 128]"),
     "bare NaN": (with_entry("1")[:-1] + ',"bits":NaN}', 400, "NaN"),
     "nothing": ("", 400, "not valid JSON"),
@@ -217,7 +218,7 @@ def test_limits_of_batch_and_reply(ue, gnb):
 @pytest.mark.parametrize("headers", [{}, {"connection": "close"}], ids=str)
 def test_large_json_is_written_as_it_is_read(gnb, encoder, decoder, pilots, headers):
     feedback = encoder.encode(pilots[:17])
-    sent = wire.dumps(wire.feedback_json(feedback))
+    sent = wire.dumps(feedback.fields())
     reply = gnb.post("/v1/csi?subcarriers=all", content=sent, headers=headers)
     assert reply.headers["transfer-encoding"] == "chunked"
     csi = from_json(orjson.loads(reply.content)["csi"]).astype(np.complex64)

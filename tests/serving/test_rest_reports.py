@@ -2,8 +2,11 @@
 
 import asyncio
 import gc
+import json
+import lzma
 import threading
 import tracemalloc
+from functools import partial
 
 import httpx
 import numpy as np
@@ -16,9 +19,10 @@ import semcsi_gnb.app
 from semcsi.api import wire
 from semcsi.api.limits import report_batch
 from semcsi.radio.types import as_pairs, from_pairs
+from semcsi.serving.jobs import REPORT_LANE
 from semcsi_console.local import child
 from semcsi_ue.app import create_app
-from support import BINARY, as_json, assert_error, from_json, infer, plane_wave
+from support import BINARY, ROOT, as_json, assert_error, from_json, infer, plane_wave
 
 FIELDS = {"columns": 4, "rows": 2, "polarisations": 2, "layout": "sionna", "tones": 22}
 CHANNEL = from_pairs(np.random.default_rng(0).normal(size=(2, 3, 2, 16, 22, 2)))
@@ -36,6 +40,17 @@ class Signs:
 class Broken(Signs):
     def encode(self, channel, config):
         return 1 / 0
+
+from pydantic import BaseModel
+
+class Picked(Signs):
+    class Options(BaseModel):
+        tones_to_add: list[int] = [0]
+        flip: bool = False
+
+    def encode(self, channel, config):
+        added = channel[..., config.tones_to_add].sum(axis=-1, keepdims=True)
+        return super().encode(-added if config.flip else added, config)
 """
 
 
@@ -101,9 +116,131 @@ def test_v2_equals_in_process(urls, binary):
     assert np.array_equal(from_pairs(reply.as_numpy("precoders")), semcsi.precoders(local))
 
 
+def three_ways(urls, ue, channel, fields, **arguments):
+    """The report from REST with a JSON body, REST with a binary one, and V2."""
+    covariance = arguments.pop("interference", None)
+    arrays = {"channel": channel} | ({} if covariance is None else {"interference": covariance})
+    body = {name: as_json(values) for name, values in arrays.items()}
+    yield ue.post("/v1/report", json=body | {"config": FIELDS | fields} | arguments).json()
+
+    listed = {
+        n: wire.commas(v) if isinstance(v, list) else v for n, v in (fields | arguments).items()
+    }
+    query = FIELDS | listed | {"shape": wire.commas(channel.shape)}
+    query |= {} if covariance is None else {"interference_shape": wire.commas(covariance.shape)}
+    for order in "CF":
+        content = b"".join(values.tobytes(order) for values in arrays.values())
+        options = query | {"order": order}
+        yield ue.post("/v1/report", params=options, content=content, headers=BINARY).json()
+
+    tensors = {name: as_pairs(values) for name, values in arrays.items()}
+    tensors |= {n: np.array(v) for n, v in arguments.items() if isinstance(v, list)}
+    parameters = FIELDS | {name: value for name, value in listed.items() if name not in tensors}
+    sent = infer(v2(urls[0]), "report", tensors, parameters=parameters)
+    outputs = (output["name"] for output in sent.get_response()["outputs"])
+    columns = {
+        name: sent.as_numpy(name).astype(str if name == "payload" else int) for name in outputs
+    }
+    yield {name: values.tolist() for name, values in columns.items()}
+
+
+def v2(url):
+    return triton.InferenceServerClient(url.removeprefix("http://"))
+
+
+def ask_v2(url, model, tensors, parameters):
+    """With inputs of text or integers."""
+    inputs = []
+    for name, values in tensors.items():
+        kind = "BYTES" if values.dtype == object else "INT64"
+        inputs.append(triton.InferInput(name, list(values.shape), kind).set_data_from_numpy(values))
+    return v2(url).infer(model, inputs, parameters=parameters)
+
+
+INTERFERERS = CHANNEL[1, ..., :6].transpose(0, 3, 1, 2)  # one covariance for each subband
+NEW_ARRAY = {"layout": list(range(16))[::-1], "calibration": np.linspace(0, 300, 16).tolist()}
+NEW_BAND = {"subband": 2, "precoders_per_cqi": 2, "first_subband": 3, "cqi_table": "64qam"}
+
+
+@pytest.mark.parametrize(
+    ("channel", "fields", "arguments"),
+    [
+        (CHANNEL[0], {}, {"estimate_noise": [0.5, 1, 2]}),
+        (CHANNEL[0] * np.float32([[[[1]]], [[[0]]], [[[1]]]]), {}, {"noise_power": 1}),
+        (
+            CHANNEL[0],
+            {"rank": "auto"},
+            {"noise_power": 0.5, "interference": INTERFERERS @ INTERFERERS.conj().mT},
+        ),
+        (CHANNEL[0, ..., :6].transpose(0, 3, 2, 1), {"rank": 2}, {"eigenvectors": True}),
+        (CHANNEL[0], NEW_ARRAY | NEW_BAND | {"rank": "auto", "max_rank": 1}, {"noise_power": 0.5}),
+    ],
+    ids=["estimate_noise", "no paths", "interference", "eigenvectors", "configuration"],
+)
+def test_every_argument_arrives_in_every_protocol(urls, ue, channel, fields, arguments):
+    config = semcsi.ReportConfig(**FIELDS | fields)
+    expected = semcsi.report(channel, config, **arguments).to_json()
+    for sent in three_ways(urls, ue, channel, fields, **arguments):
+        assert "payload" in sent, sent
+        assert sent.items() <= expected.items()
+
+
+def test_a_configuration_with_lists_comes_back_to_the_gnb(urls, gnb):
+    local = semcsi.report(CHANNEL[0], semcsi.ReportConfig(**FIELDS | NEW_ARRAY))
+    parameters = FIELDS | {name: wire.commas(values) for name, values in NEW_ARRAY.items()}
+    sent = infer(v2(urls[0]), "report", {"channel": as_pairs(CHANNEL[0])}, parameters=parameters)
+    payload, parameters = {"payload": sent.as_numpy("payload")}, sent.get_response()["parameters"]
+    reply = ask_v2(urls[1], "precoders", payload, parameters)
+    assert np.array_equal(from_pairs(reply.as_numpy("precoders")), semcsi.precoders(local))
+    raw = gnb.post("/v1/precoders", json=local.to_json(), headers={"accept": wire.BINARY})
+    assert raw.headers["x-layout"] == wire.commas(NEW_ARRAY["layout"])
+
+
+def test_indices_both_ways(urls, gnb):
+    config = semcsi.ReportConfig(**FIELDS, scheme="etype2", combination=3, rank="auto")
+    local = semcsi.report(CHANNEL[0], config, noise_power=0.1)
+    sent, named = local.to_json(), semcsi.indices(local)
+    assert gnb.post("/v1/indices", json=sent).json() == {"indices": named}
+    body = {"config": sent["config"], "indices": named}
+    assert gnb.post("/v1/from_indices", json=body).json() == sent
+
+    tensors = {"payload": np.array(local.payload, object), "cqi": local.cqi}
+    tensors["subband_cqi"] = local.subband_cqi
+    reply = ask_v2(urls[1], "indices", tensors, sent["config"] | {"format": local.format})
+    texts = reply.as_numpy("indices")
+    assert list(map(json.loads, texts)) == named
+    reply = ask_v2(urls[1], "from_indices", {"indices": texts}, sent["config"])
+    assert reply.as_numpy("payload").astype(str).tolist() == local.payload
+    assert reply.get_response()["parameters"]["format"] == local.format
+
+    other = semcsi.report(CHANNEL[0], semcsi.ReportConfig(**FIELDS)).to_json()
+    assert_error(gnb.post("/v1/indices", json=other), 422, "has no indices")
+    assert_error(gnb.post("/v1/csi", json=other), 422, "holds no channel")
+    assert_error(gnb.post("/v1/from_indices", json=body | {"indices": [7]}), 422, "must be a dict")
+
+
+def test_reports_that_an_earlier_release_stored_decode_as_in_process(gnb, client):
+    stored = json.loads(
+        lzma.decompress((ROOT / "tests/released/0.2.0/reports.json.xz").read_bytes())
+    )
+    for case in stored:
+        content = {name: case["report"][name] for name in ("format", "config")}
+        content["payload"] = case["report"]["payload"][:2]
+        local = semcsi.Report.from_json(content)
+        expected = semcsi.precoders(local)
+        reply = gnb.post("/v1/precoders", json=content, headers={"accept": wire.BINARY})
+        assert reply.content == expected.tobytes(), reply.text[:200]
+        assert np.array_equal(client.precoders(local), expected)
+
+
 @pytest.mark.parametrize(
     ("query", "text"),
     [
+        ({"interference_shape": "3,1,2,2"}, "got 0 bytes"),
+        ({"interference": "1"}, "belongs in the body"),
+        ({"dtype": "complex128"}, "but complex128 of shape"),
+        ({"estimate_noise": -1}, "estimate_noise"),
+        ({"layout": "0,1"}, "the array has 16"),
         ({"tones": 23}, "tones is 23"),
         ({"colums": 4}, "unknown field 'colums'"),
         ({"columns": 200}, "the limit is 256"),
@@ -125,6 +262,7 @@ def test_bad_requests_for_a_report(ue, query, text):
         ({"payload": ["zz"]}, 422, "sample 0"),
         ({"payload": [["00"], "00"]}, 422, "ragged"),
         ({"payload": [0]}, 422, "not hex"),
+        ({"config": FIELDS | {"rank": 2}}, 409, "another `config`"),
         ({"config": {}}, 422, "config.columns"),
         ({"payload": ["00"] * 1025}, 413, "at most 1024"),
     ],
@@ -176,7 +314,7 @@ def test_a_long_report_holds_up_no_feedback():
         async with httpx.AsyncClient(
             transport=httpx.ASGITransport(app), base_url="http://ue"
         ) as http:
-            app.pipeline.threads["heavy"].submit(release.wait, 60)
+            app.pipeline.lane(REPORT_LANE).add(partial(release.wait, 60))
             report = asyncio.create_task(post_bytes(http, CHANNEL))
             for count in (1, 40):
                 path = f"/v1/encode?shape={count},64,43"
@@ -191,13 +329,14 @@ def test_a_long_report_holds_up_no_feedback():
 def test_schemes_of_your_own_with_any_bundle_and_several_workers(tmp_path):
     (file := tmp_path / "mine.py").write_text(SIGNS, "utf-8")
     options = "--model", "paper", "--scheme", f"{file}:Signs", "--scheme", f"{file}:Broken"
+    options += "--scheme", f"{file}:Picked"
     with (
         child("serve", "ue", *options, "--workers", "2") as ue,
         child("serve", "gnb", *options) as gnb,
         httpx.Client(base_url=ue.url, timeout=120) as http,
     ):
         sent = post_bytes(http, CHANNEL[0], scheme="Signs", denoise=False).json()
-        assert (sent["format"], sent["bits"]) == ("Signs", [16] * 3)
+        assert (sent["format"].partition("/")[0], sent["bits"]) == ("Signs", [16] * 3)
         weights = from_json(httpx.post(f"{gnb.url}/v1/precoders", json=sent).json()["precoders"])
         np.testing.assert_allclose(
             weights[:, 0, :, 0], np.sign(CHANNEL[0, :, 0, :, 0].real) / 4, atol=1e-6
@@ -205,3 +344,20 @@ def test_schemes_of_your_own_with_any_bundle_and_several_workers(tmp_path):
         broken = post_bytes(http, CHANNEL[0], scheme="Broken").json()["error"]
         assert "Broken.encode failed at mine.py, line 14: ZeroDivisionError" in broken
         assert_error(post_bytes(http, CHANNEL[0], scheme=f"{file}:Signs"), 422, "known ones")
+
+        fields = {"scheme": "Picked", "tones_to_add": [3, 5], "flip": True}
+        client, signs = (
+            semcsi.Client(ue.url, gnb.url),
+            -np.sign((CHANNEL[0, :, 0, :, 3] + CHANNEL[0, :, 0, :, 5]).real),
+        )
+        report = client.report(CHANNEL[0], semcsi.ReportConfig(**FIELDS | fields))
+        np.testing.assert_allclose(client.precoders(report)[:, 0, :, 0], signs / 4, atol=1e-6)
+        flat = fields | {"tones_to_add": "[3,5]"}
+        assert post_bytes(http, CHANNEL[0], **flat).json() == report.to_json()
+        sent = infer(
+            v2(ue.url), "report", {"channel": as_pairs(CHANNEL[0])}, parameters=FIELDS | flat
+        )
+        payload = {"payload": sent.as_numpy("payload")}
+        reply = ask_v2(gnb.url, "precoders", payload, sent.get_response()["parameters"])
+        assert np.array_equal(from_pairs(reply.as_numpy("precoders")), client.precoders(report))
+        assert_error(post_bytes(http, CHANNEL[0], scheme="Picked", flip="maybe"), 422, "flip")

@@ -17,7 +17,15 @@ if TYPE_CHECKING:
 
 DEFAULT_RATE = 200.0
 # Reports are of the built-in UMa sample: still users under 8 × 2 dual-polarised ports.
-FIXED_BY_THE_SAMPLE = ("columns", "rows", "polarisations", "layout", "history", "ahead")
+FIXED_BY_THE_SAMPLE = (
+    "columns",
+    "rows",
+    "polarisations",
+    "layout",
+    "calibration",
+    "history",
+    "ahead",
+)
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """The requests of a load test, made beforehand, and the answers that they must get."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -8,9 +9,8 @@ import numpy as np
 import orjson
 
 from semcsi.api import wire
-from semcsi.api.endpoint import Endpoint, check_url, key_headers
-from semcsi.api.remote_reports import report_path
-from semcsi.api.transport import CurlTransport
+from semcsi.api.endpoint import Endpoint
+from semcsi.api.report_parts import config_json, report_request
 from semcsi.data.mimo import Band
 from semcsi.data.sample import load_sample
 from semcsi.data.uma_sample import PANEL, load_uma_sample
@@ -92,9 +92,8 @@ def prepare_traffic(
     api_key: str | None = None,
 ) -> Traffic:
     """A bundle's feedback of `bits`, or else `reports`. With `hop` = ue, the gNB is not called."""
-    settings = CurlTransport(TIMEOUT_S), key_headers(api_key), TIMEOUT_S, RETRIES
-    ue = Endpoint("UE", check_url(ue_url, "UE"), *settings)
-    gnb = Endpoint("gNB", check_url(gnb_url, "gNB"), *settings)
+    ue = Endpoint("UE", ue_url, api_key, TIMEOUT_S, RETRIES)
+    gnb = Endpoint("gNB", gnb_url, api_key, TIMEOUT_S, RETRIES)
     work = _reports(reports, binary, snr_db, cqi) if reports else _pilots(ue, bits, binary, snr_db)
     to_ue, to_gnb = Route.of(ue, work.to_ue), Route.of(gnb, work.to_gnb)
 
@@ -110,7 +109,8 @@ def prepare_traffic(
 
 
 def _answers(service: Endpoint, call: Call, bodies: list[bytes]) -> list[bytes]:
-    return [service.post(call.path, body, call.content_type, call.accept).body for body in bodies]
+    read = attrgetter("body")
+    return [service.post(call.path, body, read, call.content_type, call.accept) for body in bodies]
 
 
 def _pilots(ue: Endpoint, bits: int | None, binary: bool, snr_db: float) -> Workload:
@@ -122,23 +122,27 @@ def _pilots(ue: Endpoint, bits: int | None, binary: bool, snr_db: float) -> Work
         options.append(f"shape={grid.antennas},{grid.pilots}")
         bodies = [sample.tobytes() for sample in pilots]
     else:
-        bodies = [wire.dumps({"pilots": wire.complex_json(sample)}) for sample in pilots]
+        bodies = [wire.dumps({"pilots": sample}) for sample in pilots]
     to_ue = Call("/v1/encode?" + "&".join(options), wire.BINARY if binary else wire.JSON)
     return Workload(to_ue, bodies, Call("/v1/beam"), ground_truth(users, grid)[0].argmax(axis=1))
 
 
 def _reports(config: ReportConfig, binary: bool, snr_db: float, cqi: bool) -> Workload:
-    """Users of the built-in UMa sample, each to its precoders."""
+    """Users of the built-in UMa sample, each to its precoders or its channel."""
     sample = load_uma_sample(Band(tones=config.tones))
     users = REPORT_BYTES // (8 * sample.receivers * config.ports * config.tones)
     clean = sample.first(min(users, USERS)).array()
     flat = clean.reshape(len(clean), -1, config.tones)
     channels = add_noise(flat, snr_db, np.random.default_rng(0)).reshape(clean.shape)
-    noise = 10 ** (-snr_db / 10) if cqi or config.rank == "auto" else None
+    noise = {"estimate_noise": 10 ** (-snr_db / 10)}
+    if cqi or config.rank == "auto":
+        noise["noise_power"] = noise["estimate_noise"]
+    route = "/v1/csi" if config.objective == "channel" else "/v1/precoders"
     if binary:
-        path = report_path(config, clean.shape[1:], None if noise is None else np.array([noise]))
-        bodies = [channel.tobytes() for channel in channels]
-        return Workload(Call(path, wire.BINARY), bodies, Call("/v1/precoders", accept=wire.BINARY))
-    shared = {"config": config.model_dump(exclude_none=True), "noise_power": noise}
-    bodies = [wire.dumps(shared | {"channel": wire.complex_json(one)}) for one in channels]
-    return Workload(Call("/v1/report"), bodies, Call("/v1/precoders"))
+        paths, bodies = zip(
+            *(report_request(config, one, **noise) for one in channels), strict=True
+        )
+        return Workload(Call(paths[0], wire.BINARY), list(bodies), Call(route, accept=wire.BINARY))
+    shared = {"config": config_json(config)} | noise
+    texts = [wire.dumps(shared | {"channel": one}) for one in channels]
+    return Workload(Call("/v1/report"), texts, Call(route))

@@ -1,19 +1,24 @@
 """A bundle's feedback in; a beam, a channel or a rank out."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from semcsi.api import schemas, wire
 from semcsi.api.limits import MAX_BATCH, MAX_REPLY_ENTRIES, check_batch
 from semcsi.feedback.decoder import Decoder
 from semcsi.feedback.message import Feedback
-from semcsi.serving.exchange import Fields, Job, Operation
+from semcsi.serving import schemas
+from semcsi.serving.exchange import Operation
+from semcsi.serving.jobs import FEEDBACK_LANE, Fields, Job
 
 # Up to these sizes a job is quicker than handing it to another thread and back.
 INLINE_SAMPLES = 16
 INLINE_ENTRIES = 2**15  # one sample on all subcarriers
 
 
-def feedback_operations(decoder: Decoder) -> tuple[Operation, Operation, Operation]:
+def feedback_operations(
+    decoder: Decoder, report_csi: Operation
+) -> tuple[Operation, Operation, Operation]:
     manifest, grid, stamp = decoder.manifest, decoder.manifest.grid, decoder.manifest.stamp()
     middle = np.mean(manifest.embedding_range, axis=1).round(1)
     sample = Feedback(manifest.model_id, "3gpp", embedding=middle)
@@ -27,7 +32,7 @@ def feedback_operations(decoder: Decoder) -> tuple[Operation, Operation, Operati
         feedback = request.feedback()
         check_batch(samples := len(feedback))
 
-        def run() -> Fields:
+        def run(_: range) -> Fields:
             result = stamp | {"beam": decoder.beam(feedback)}
             if request.top_k is not None:
                 result["candidates"], result["scores"] = decoder.candidates(feedback, request.top_k)
@@ -37,22 +42,23 @@ def feedback_operations(decoder: Decoder) -> tuple[Operation, Operation, Operati
             return result
 
         entries = samples * grid.antennas * (grid.pilots if request.subbands else 1)
-        return Job(run, samples, samples > (1 if request.subbands else INLINE_SAMPLES), entries)
+        return _job(run, samples, samples <= (1 if request.subbands else INLINE_SAMPLES), entries)
 
     def csi(request: schemas.CsiRequest) -> Job:
         """Reconstruct the channel
 
-        Takes the UE's reply as it is. With `Accept: application/octet-stream` the answer is
-        little-endian complex64 in C order, and `X-Shape` states its shape.
+        Takes the UE's reply as it is: a bundle's feedback, or a report with `objective` channel.
+        With `Accept: application/octet-stream` the answer is little-endian complex64 in C order,
+        and `X-Shape` states its shape.
         """
         feedback, tones = request.feedback(), request.subcarriers
         entries = grid.antennas * (grid.subcarriers if tones == "all" else grid.pilots)
         check_batch(samples := len(feedback), min(MAX_BATCH, MAX_REPLY_ENTRIES // entries))
         about = stamp | {"layout": feedback.layout, "timing": manifest.timing(feedback)}
-        return Job(
-            lambda: about | {"csi": decoder.csi(feedback, subcarriers=tones)},
+        return _job(
+            lambda _: about | {"csi": decoder.csi(feedback, subcarriers=tones)},
             samples,
-            long=samples * entries > INLINE_ENTRIES,
+            inline=samples * entries <= INLINE_ENTRIES,
             entries=samples * entries,
         )
 
@@ -64,16 +70,22 @@ def feedback_operations(decoder: Decoder) -> tuple[Operation, Operation, Operati
         """
         feedback = request.feedback()
         check_batch(samples := len(feedback))
-        return Job(
-            lambda: stamp | {"rank": decoder.rank(feedback)}, samples, long=samples > INLINE_SAMPLES
-        )
+        inline = samples <= INLINE_SAMPLES
+        return _job(lambda _: stamp | {"rank": decoder.rank(feedback)}, samples, inline)
 
-    example = wire.feedback_json(sample)
+    example = sample.fields()
     return (
-        Operation(beam, schemas.BeamRequest, schemas.BeamReply, example),
-        Operation(csi, schemas.CsiRequest, schemas.CsiReply, example, bulk="csi"),
+        Operation(beam, schemas.BeamRequest, schemas.BeamReply, example, bulk="precoder"),
+        Operation(
+            csi, schemas.CsiRequest, schemas.CsiReply, example, bulk="csi", for_reports=report_csi
+        ),
         Operation(rank, schemas.FeedbackBody, schemas.RankReply, example),
     )
+
+
+def _job(run: Callable[[range], Fields], samples: int, inline: bool, entries: int = 0) -> Job:
+    """In one step: a whole batch is decoded in about the time that a step of reports takes."""
+    return Job(run, samples, lane=None if inline else FEEDBACK_LANE, entries=entries)
 
 
 def _warm_up(decoder: Decoder, example: Feedback) -> None:

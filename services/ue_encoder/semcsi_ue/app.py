@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from semcsi.api.limits import MAX_UE_BODY_BYTES
+from semcsi.api.report_parts import VARIANCES
 from semcsi.feedback.bundle import BundleSource
 from semcsi.feedback.encoder import Encoder
 from semcsi.serving import oip, rest
@@ -28,21 +29,20 @@ def create_app(
     encode, report = encode_operation(encoder), report_operation(schemes)
     rest.add_route(service, encode)
     rest.add_route(service, report)
-    reals, counts, strings = ("FP32", [-1]), ("INT64", [-1]), ("BYTES", [-1])
     embedding = "FP32", [-1, len(manifest.embedding_range)]
     models = [
         oip.V2Model(
             "encoder",
             encode,
             inputs={"pilots": ("FP32", [-1, grid.antennas, grid.pilots, 2])},
-            outputs={"embedding": embedding, "power_db": reals, "payload": strings},
+            outputs={"embedding": embedding, "power_db": oip.REALS, "payload": oip.STRINGS},
         ),
         oip.V2Model(
             "report",
             report,
-            inputs={"channel": ("FP32", [-1, -1, -1, -1, 2]), "noise_power": reals},
-            outputs={"payload": strings, "bits": counts, "rank": counts, "cqi": counts}
-            | {"subband_cqi": ("INT64", [-1, -1])},
+            inputs=dict.fromkeys(report.arrays, oip.COMPLEX_4D)
+            | dict.fromkeys(VARIANCES, oip.REALS),
+            outputs=oip.REPORT,
         ),
     ]
     oip.add_models(service, models)

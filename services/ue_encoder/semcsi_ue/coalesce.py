@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from semcsi.api.wire import dumps, feedback_json
+from semcsi.api.wire import dumps
 from semcsi.errors import InputError
 from semcsi.feedback.encoder import SLICE, Encoder
 from semcsi.radio.types import Array
-from semcsi.serving.exchange import Fields
+from semcsi.serving.jobs import Fields
 
 
 def ignores_the_batch(encoder: Encoder) -> bool:
@@ -26,7 +26,7 @@ def ignores_the_batch(encoder: Encoder) -> bool:
     samples = np.random.default_rng(0).normal(size=(SLICE, grid.antennas, grid.pilots, 2))
     together = encoder.encode(samples)
     return all(
-        dumps(feedback_json(encoder.encode(sample))) == dumps(feedback_json(together[index]))
+        dumps(encoder.encode(sample).fields()) == dumps(together[index].fields())
         for index, sample in enumerate(samples)
     )
 
@@ -45,7 +45,7 @@ class Coalescer(threading.local):
         self._encoder = encoder
         self._open: dict[tuple[str | None, int | None], Group] = {}
 
-    def add(self, pilots: Array, layout: str | None, bits: int | None) -> Callable[[], Fields]:
+    def add(self, pilots: Array, layout: str | None, bits: int | None) -> Callable[[range], Fields]:
         """Queue complex [antenna, pilot] or [1, antenna, pilot]. The first result that is asked
         for encodes its whole group.
         """
@@ -57,19 +57,17 @@ class Coalescer(threading.local):
         index = len(group.samples)
         group.samples.append(pilots if pilots.ndim == 3 else pilots[None])
 
-        def result() -> Fields:
+        def result(_: range) -> Fields:
             if group.result is None:
                 group.result = {}
                 if len(group.samples) > 1:
                     # After an error each is tried alone, and only the bad one fails.
                     with suppress(InputError):
                         batch = np.concatenate(group.samples)
-                        group.result = feedback_json(
-                            encoder.encode(batch, layout=layout, bits=bits)
-                        )
+                        group.result = encoder.encode(batch, layout=layout, bits=bits).fields()
                 group.samples = []
             if not group.result:
-                return feedback_json(encoder.encode(pilots, layout=layout, bits=bits))
+                return encoder.encode(pilots, layout=layout, bits=bits).fields()
             own, message = group.result.copy(), "payload" if bits else "embedding"
             part = index if pilots.ndim == 2 else slice(index, index + 1)
             own[message], power_db = own[message][part], own["power_db"][part]

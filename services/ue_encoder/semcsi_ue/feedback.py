@@ -1,14 +1,17 @@
 """Pilots in, a bundle's feedback out."""
 
-from semcsi.api import wire
 from semcsi.api.limits import check_batch
-from semcsi.api.schemas import EncodeRequest, FeedbackBody
 from semcsi.feedback.encoder import SLICE, Encoder
+from semcsi.feedback.message import Feedback
+from semcsi.radio.axes import ByteOrder, find_axes, find_raw_axes
 from semcsi.radio.codebook import codebook
-from semcsi.radio.shapes import ByteOrder, find_axes, find_raw_axes
 from semcsi.radio.types import Array
-from semcsi.serving.exchange import Job, Operation
+from semcsi.serving.exchange import Operation
+from semcsi.serving.jobs import FEEDBACK_LANE, Fields, Job
+from semcsi.serving.schemas import EncodeRequest, FeedbackBody
 from semcsi_ue.coalesce import Coalescer, ignores_the_batch
+
+FIRST_STEP = 16 * SLICE
 
 
 def encode_operation(encoder: Encoder) -> Operation:
@@ -35,12 +38,23 @@ def encode_operation(encoder: Encoder) -> Operation:
         layout, bits, axes = request.layout, request.bits, request.axes
         if coalescer and pilots.shape in one_sample and pilots.dtype.kind == "c" and axes is None:
             return Job(coalescer.add(pilots, layout, bits), 1)
-        check_batch(samples := find_axes(pilots.shape, pilots.dtype, grid, axes).samples)
-        return Job(
-            lambda: wire.feedback_json(encoder.encode(pilots, layout=layout, bits=bits, axes=axes)),
-            samples,
-            long=samples > SLICE,
-        )
+        found = find_axes(pilots.shape, pilots.dtype, grid, axes)
+        check_batch(found.samples)
+
+        def run(span: range) -> Feedback:
+            if len(span) == found.samples:
+                return encoder.encode(pilots, layout=layout, bits=bits, axes=axes)
+            assert found.batch is not None
+            part = pilots[(slice(None),) * found.batch + (slice(span.start, span.stop),)]
+            return encoder.encode(found.pilots(part, grid), layout=found.layout(layout), bits=bits)
+
+        def join(parts: list[Feedback]) -> Fields:
+            return Feedback.assemble(parts, () if found.single else (found.samples,)).fields()
+
+        lane = FEEDBACK_LANE if found.samples > SLICE else None
+        return Job(run, found.samples, join, lane, FIRST_STEP)
 
     example = {"pilots": plane_wave.astype(complex).round(3)}
-    return Operation(encode, EncodeRequest, FeedbackBody, example, "pilots", check_bytes)
+    return Operation(
+        encode, EncodeRequest, FeedbackBody, example, ("pilots",), check_bytes=check_bytes
+    )

@@ -2,20 +2,19 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-import httpx
 import orjson
-from pydantic import ValidationError
 
-from semcsi.api import wire
+from semcsi.api import transport, wire
+from semcsi.api.transport import Response, TransportError
 from semcsi.errors import (
     InputError,
     NotFoundError,
+    OverloadedError,
     SemcsiError,
     UnauthorizedError,
     UnreachableError,
@@ -26,16 +25,22 @@ from semcsi.feedback.manifest import Manifest
 Role = Literal["UE", "gNB"]
 # A POST route that only this service has, so that a GET there gives 405 and not 404.
 TELLTALE_ROUTES: dict[Role, str] = {"UE": "/v1/encode", "gNB": "/v1/beam"}
-FIRST_WAIT_S, MAX_WAIT_S = 0.1, 5.0
+DEFAULT_RETRIES = 4
+FIRST_WAIT_S, LONGEST_WAIT_S, LONGEST_ASKED_WAIT_S = 0.1, 1.0, 5.0
+PROXY_FAILURES = 502, 503  # what a proxy answers while the service behind it is down
+Result = TypeVar("Result")
 
 
-class Reply(NamedTuple):
-    status: int
-    headers: httpx.Headers
-    body: bytes
+class Failure(NamedTuple):
+    """A try that brought no result."""
+
+    error: SemcsiError
+    is_down: bool
+    is_busy: bool = False
+    asked_wait_s: float | None = None
 
 
-def key_headers(api_key: str | None) -> dict[str, str]:
+def _key_headers(api_key: str | None) -> dict[str, str]:
     """The header for `api_key`, or else for `SEMCSI_API_KEY`; none without either."""
     key = (api_key or os.environ.get("SEMCSI_API_KEY", "")).strip()
     if not (key.isascii() and key.isprintable()):
@@ -43,7 +48,7 @@ def key_headers(api_key: str | None) -> dict[str, str]:
     return {"authorization": f"Bearer {key}"} if key else {}
 
 
-def check_url(url: str, role: Role) -> str:
+def _check_url(url: str, role: Role) -> str:
     """`url` without a closing slash."""
     with suppress(ValueError):  # from a port that is no number
         parts = urlsplit(url)
@@ -53,32 +58,24 @@ def check_url(url: str, role: Role) -> str:
     raise InputError(f"the {role}'s URL must have the form http://HOST:PORT, not {url!r:.80}")
 
 
-@lru_cache(maxsize=256)
-def _head(url: str, *headers: tuple[str, str]) -> tuple[httpx.URL, httpx.Headers]:
-    """Parsed once, since a caller's requests are mostly alike."""
-    return httpx.URL(url), httpx.Headers(headers)
-
-
-@dataclass
 class Endpoint:
-    role: Role
-    url: str
-    transport: httpx.BaseTransport
-    key: dict[str, str] = field(repr=False)
-    timeout_s: float
-    retries: int
-    _manifest: Manifest | None = field(default=None, repr=False)
+    """The arguments are those of `Client`."""
+
+    def __init__(
+        self, role: Role, url: str, api_key: str | None, timeout_s: float, retries: int | None
+    ) -> None:
+        self.role, self.url, self.key = role, _check_url(url, role), _key_headers(api_key)
+        self.timeout_s, self.retries = timeout_s, retries
+        self._manifest: Manifest | None = None
+        self._has_answered = False
 
     def __str__(self) -> str:
         return f"the {self.role} service at {self.url}"
 
     def fetch_manifest(self) -> Manifest:
         """What the service runs now."""
-        reply = self._request("/v1/model", None, {})
-        try:
-            self._manifest = Manifest.model_validate_json(reply.body)
-        except ValidationError:
-            raise self._foreign(reply) from None
+        response = self._request("/v1/model", None, {})
+        self._manifest = self._read(response, lambda it: Manifest.model_validate_json(it.body))
         return self._manifest
 
     def last_manifest(self) -> Manifest:
@@ -86,71 +83,90 @@ class Endpoint:
         return self._manifest or self.fetch_manifest()
 
     def post(
-        self, path: str, body: bytes, content_type: str = wire.JSON, accept: str = wire.JSON
-    ) -> Reply:
-        return self._request(path, body, {"content-type": content_type, "accept": accept})
+        self,
+        path: str,
+        body: bytes,
+        read: Callable[[Response], Result],
+        content_type: str = wire.JSON,
+        accept: str = wire.JSON,
+    ) -> Result:
+        """What `read` makes of the answer. If it cannot read it, that came from no service."""
+        headers = {"content-type": content_type, "accept": accept}
+        return self._read(self._request(path, body, headers), read)
 
-    def json(self, reply: Reply) -> Any:
+    def _read(self, response: Response, read: Callable[[Response], Result]) -> Result:
         try:
-            return orjson.loads(reply.body)
-        except ValueError:
-            raise self._foreign(reply) from None
+            result = read(response)
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
+            raise self._foreign(response) from error
+        self._has_answered = True
+        return result
 
-    def _request(self, path: str, body: bytes | None, headers: dict[str, str]) -> Reply:
-        attempt = 0
-        while True:
-            last, wait = attempt >= self.retries, FIRST_WAIT_S * 2**attempt
-            try:
-                reply = self._send(path, body, headers)
-            except httpx.TransportError as error:
-                if last or not isinstance(error, httpx.NetworkError):
-                    raise self._unreachable(error) from error
+    def _request(self, path: str, body: bytes | None, headers: dict[str, str]) -> Response:
+        deadline, tries, wait = time.monotonic() + self.timeout_s, 0, FIRST_WAIT_S
+        retries = DEFAULT_RETRIES if self.retries is None else self.retries
+        while isinstance(outcome := self._try(path, body, headers), Failure):
+            pause = wait if outcome.asked_wait_s is None else outcome.asked_wait_s
+            if outcome.is_down and self._has_answered and self.retries is None:  # a restart
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise outcome.error
+                pause = min(pause, left)
+            elif (outcome.is_down or outcome.is_busy) and tries < retries:
+                tries += 1
             else:
-                if reply.status == 200:
-                    return reply
-                if last or reply.status != 503:
-                    raise self._refusal(path, reply)
-                if (after := reply.headers.get("retry-after", "")).isdecimal():
-                    wait = float(after)
-            time.sleep(min(wait, MAX_WAIT_S))
-            attempt += 1
+                raise outcome.error
+            time.sleep(min(pause, LONGEST_ASKED_WAIT_S))
+            wait = min(2 * wait, LONGEST_WAIT_S)
+        return outcome
 
-    def _send(self, path: str, body: bytes | None, headers: dict[str, str]) -> Reply:
-        # Straight to the transport: the cookies, redirects and decoders of httpx.Client would cost
-        # more than the call.
-        url, fields = _head(self.url + path, *self.key.items(), *headers.items())
-        method, stream = "GET" if body is None else "POST", httpx.ByteStream(body or b"")
-        request = httpx.Request(method, url, headers=fields, stream=stream)
-        response = self.transport.handle_request(request)
-        assert isinstance(response.stream, httpx.SyncByteStream)
-        return Reply(response.status_code, response.headers, b"".join(response.stream))
+    def _try(self, path: str, body: bytes | None, headers: dict[str, str]) -> Response | Failure:
+        try:
+            response = self._send(path, body, headers)
+        except TransportError as error:
+            # A container's name is unknown while it is down.
+            is_down = error.lost or (error.unknown_host and self._has_answered)
+            return Failure(self._unreachable(error), is_down)
+        if response.status == 200:
+            return response
+        refusal, asked = self._refusal(path, response), response.header("retry-after")
+        return Failure(
+            refusal,
+            is_down=isinstance(refusal, UnreachableError) and response.status in PROXY_FAILURES,
+            is_busy=isinstance(refusal, OverloadedError),
+            asked_wait_s=float(asked) if asked.isdecimal() else None,
+        )
 
-    def _unreachable(self, error: httpx.TransportError) -> UnreachableError:
-        if isinstance(error, httpx.TimeoutException):
+    def _send(self, path: str, body: bytes | None, headers: dict[str, str]) -> Response:
+        lines = [f"{name}: {value}" for name, value in (headers | self.key).items()]
+        return transport.send(self.url + path, lines, body, self.timeout_s)
+
+    def _unreachable(self, error: TransportError) -> SemcsiError:
+        if error.timed_out:
             return UnreachableError(
                 f"{self} timed out after {self.timeout_s:g} s; it may be overloaded or behind a "
                 "firewall, or the call may need a longer `timeout`"
             )
-        if isinstance(error, httpx.ConnectError):
+        if error.refused:
             return UnreachableError(
                 f"{self} refused the connection; check the URL, "
                 f"or start it with `semcsi serve {self.role.lower()}`"
             )
-        return UnreachableError(f"cannot reach {self}: {error}")
+        return UnreachableError(f"cannot reach {self}: {error.message}")
 
-    def _foreign(self, reply: Reply) -> UnreachableError:
-        text = reply.body[:100].decode(errors="replace")
+    def _foreign(self, response: Response) -> UnreachableError:
+        text = response.body[:100].decode(errors="replace")
         return UnreachableError(
-            f"the answer from {self.url} is {reply.status} {text!r}; that is not a semcsi service, "
-            "or a proxy has answered in its place"
+            f"the answer from {self.url} is {response.status} {text!r}; that is not a semcsi "
+            "service, or a proxy has answered in its place"
         )
 
-    def _refusal(self, path: str, reply: Reply) -> SemcsiError:
+    def _refusal(self, path: str, response: Response) -> SemcsiError:
         try:
-            content = orjson.loads(reply.body)
+            content = orjson.loads(response.body)
             error = from_code(content["code"], content["error"])
         except (ValueError, KeyError, TypeError):
-            return self._foreign(reply)
+            return self._foreign(response)
+        self._has_answered = True
         if isinstance(error, UnauthorizedError):
             if self.key:
                 return UnauthorizedError(f"the API key is wrong for {self}")
@@ -161,7 +177,7 @@ class Endpoint:
 
     def _why_not_found(self, route: str) -> str:
         for role, telltale in TELLTALE_ROUTES.items():
-            with suppress(httpx.TransportError):
+            with suppress(TransportError):
                 if self._send(telltale, None, {}).status != 405:
                     continue
                 if role == self.role:

@@ -1,29 +1,60 @@
-"""JSON and binary forms of pilots, feedback and channels."""
+"""JSON and binary forms of messages and arrays. JSON has no NaN, and no field twice."""
 
+import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import orjson
 
-from semcsi.api.parsing import MAX_AXES
-from semcsi.api.parsing import loads as loads
-from semcsi.api.schemas import FeedbackBody, validate
-from semcsi.errors import InputError, ShapeError
+from semcsi.errors import InputError, MalformedError, ShapeError
 from semcsi.feedback.message import Feedback
-from semcsi.radio.shapes import ByteOrder
+from semcsi.radio.axes import ByteOrder
 from semcsi.radio.types import Array, Complex
 from semcsi.reports.message import Report
 
 BINARY = "application/octet-stream"
 JSON = "application/json"
 SHAPE_HEADER = "x-shape"
+MAX_AXES = 10
 PIECE_ENTRIES = 2**14
-DTYPES = {name: np.dtype(name) for name in ("<c8", "<f4", "<f8", "<i8")}
+DTYPES = {
+    name: np.dtype(name).newbyteorder("<")
+    for name in ("complex64", "complex128", "float32", "float64", "int64")
+}
 SHAPE = re.compile(rf"[0-9]{{1,12}}(,[0-9]{{1,12}}){{0,{MAX_AXES - 1}}}")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) != len(pairs):
+        raise InputError("the JSON has the same field twice")
+    return fields
+
+
+def refuse_constant(_: str) -> Any:
+    raise ValueError("it has no NaN or Infinity")
+
+
+def json_decoder(constant: Callable[[str], Any]) -> json.JSONDecoder:
+    return json.JSONDecoder(object_pairs_hook=_unique, parse_constant=constant)
+
+
+PLAIN = json_decoder(refuse_constant)
+
+
+def loads(content: bytes, decoder: json.JSONDecoder = PLAIN) -> Any:
+    """A document as Python objects. It may be UTF-16 or have a byte order mark, as on Windows."""
+    try:
+        return decoder.decode(content.decode(json.detect_encoding(content)))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise MalformedError(f"not valid JSON: {error}") from None
+    except RecursionError:
+        raise MalformedError("the JSON is nested too deeply") from None
 
 
 def dumps(content: Any) -> bytes:
@@ -63,16 +94,6 @@ def dump_in_pieces(content: Any) -> Iterator[bytes]:
         yield dumps(content)
 
 
-def feedback_json(feedback: Feedback) -> dict[str, Any]:
-    content: dict[str, Any] = {"model_id": feedback.model_id}
-    for name in ("layout", "power_db", "embedding", "payload", "bits"):
-        if (value := getattr(feedback, name)) is not None:
-            content[name] = value
-    if feedback.site_specific:
-        content["site_specific"] = True
-    return content
-
-
 def is_report(fields: dict[str, Any]) -> bool:
     """Whether a message's fields are a report's, and not those of a bundle's feedback."""
     return "config" in fields or "format" in fields
@@ -86,11 +107,18 @@ def read_message(content: bytes) -> Feedback | Report:
 
 
 def read_feedback(content: bytes) -> Feedback:
-    return validate(FeedbackBody, loads(content)).feedback()
+    return Feedback(**loads(content))
+
+
+feedback_json = Feedback.fields
 
 
 def complex_json(values: Complex) -> dict[str, Any]:
     return {"real": np.ascontiguousarray(values.real), "imag": np.ascontiguousarray(values.imag)}
+
+
+def commas(values: Iterable[float]) -> str:
+    return ",".join(map(str, values))
 
 
 @lru_cache(maxsize=256)
@@ -101,13 +129,16 @@ def parse_shape(text: str) -> tuple[int, ...]:
 
 
 def read_binary(
-    content: bytes | memoryview, shape: tuple[int, ...], dtype: str = "<c8", order: ByteOrder = "C"
+    content: bytes | memoryview,
+    shape: tuple[int, ...],
+    dtype: str = "complex64",
+    order: ByteOrder = "C",
 ) -> Array:
     """Little-endian values. In C order the last axis runs fastest, and in F order the first."""
     kind = DTYPES[dtype]
     if len(content) != (needed := kind.itemsize * math.prod(shape)):
         raise ShapeError(
-            f"got {len(content)} bytes, but {kind} of shape {list(shape)} takes {needed}"
+            f"got {len(content)} bytes, but {dtype} of shape {list(shape)} takes {needed}"
         )
     if not needed:
         raise ShapeError(f"shape {list(shape)} is empty")

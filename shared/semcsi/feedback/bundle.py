@@ -84,7 +84,6 @@ class Bundle:
 
 BundleSource = str | Path | Bundle
 """A shipped bundle's name, a folder, or a bundle that is open."""
-Model = BundleSource
 
 
 def seal(manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:

@@ -8,8 +8,8 @@ from semcsi.errors import InputError
 from semcsi.feedback.bundle import Bundle, BundleSource
 from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
+from semcsi.radio.axes import as_array, check_samples, find_axes
 from semcsi.radio.panel import Panel
-from semcsi.radio.shapes import as_array, check_samples, find_axes
 from semcsi.radio.types import Complex, as_pairs
 
 # Samples that go through a graph at once. More no longer fit in the processor's cache.
@@ -41,7 +41,7 @@ class Encoder:
 
         Args:
             pilots: complex [batch, antenna, pilot] at any scale, or any shape that
-                `semcsi.radio.shapes` can read; a NumPy array or a CPU torch tensor.
+                `semcsi.radio.axes` can read; a NumPy array or a CPU torch tensor.
             layout: the order of the antennas: `3gpp` by default, but required for the shapes that
                 Sionna and DeepMIMO make.
             bits: a payload size, in place of the embedding.

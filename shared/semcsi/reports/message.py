@@ -75,6 +75,13 @@ class Report(Message):
                 raise InputError(f"the payload of sample {sample} is {payload!r:.40}, not hex text")
         return flat
 
+    @staticmethod
+    def from_indices(config: ReportConfig, indices: Any) -> "Report":
+        """The standard report that has these indices, as `semcsi.indices` names them."""
+        from semcsi.reports.indices import from_indices  # which needs this module
+
+        return from_indices(config, indices)
+
     def fields(self) -> dict[str, Any]:
         return super().fields() | {"config": self.config.model_dump(exclude_none=True)}
 

@@ -6,8 +6,9 @@ import re
 import zlib
 from typing import Any
 
-from semcsi.api import parsing
+from semcsi.api import wire
 from semcsi.errors import InputError, MalformedError
+from semcsi.serving import parsing
 
 NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 UTF16 = re.compile(rb"\xff\xfe\{\0|\xfe\xff\0\{|\{\0.\0|\0\{\0", re.DOTALL)
@@ -35,7 +36,7 @@ def inflate(body: bytes, encoding: bytes, most: int) -> bytes | None:
 def read_object(text: bytes, if_binary: str, *, arrays: bool) -> dict[str, Any]:
     """A request's JSON. `if_binary` is the advice for a body that turns out not to be text."""
     try:
-        fields = parsing.loads_with_arrays(text) if arrays else parsing.loads(text)
+        fields = parsing.loads_with_arrays(text) if arrays else wire.loads(text)
     except InputError:
         if text.startswith(b"--") and b"content-disposition" in text[:500].lower():
             cause = "is a multipart form; send the content itself, as curl does with --data-binary"

@@ -65,6 +65,8 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         if self._exchange and (self._missing or self._unsent):
             self._done()
+        elif self._exchange:
+            self._exchange.abandoned = True
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:

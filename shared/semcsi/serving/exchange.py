@@ -6,27 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from semcsi.api import wire
-from semcsi.api.schemas import Schema, validate
 from semcsi.errors import OverloadedError, SemcsiError, UnauthorizedError
-from semcsi.radio.shapes import ByteOrder
+from semcsi.radio.axes import ByteOrder
+from semcsi.serving.jobs import Fields, Job
+from semcsi.serving.schemas import RawQuery, Schema, validate
 
 JSON_TYPE, BINARY_TYPE = wire.JSON.encode(), wire.BINARY.encode()
 HEADERS = b"content-type: %b\r\n%b\r\nserver-timing: app;dur=%.3f\r\n%b"
 STREAMED_ENTRIES = 2**19  # some 14 MB of JSON
-Fields = dict[str, Any]
-
-
-@dataclass(slots=True)
-class Job:
-    """The work that a request asks for, once it has been checked against the limits."""
-
-    run: Callable[[], Fields]
-    """Gives the fields of the reply, with NumPy arrays among them."""
-    samples: int
-    long: bool = False
-    """Too long for the event loop."""
-    entries: int = 0
-    """Of the reply's largest array, where that can be large."""
 
 
 @dataclass(frozen=True)
@@ -34,23 +21,25 @@ class Operation:
     """One thing that a service does, whichever protocol asks for it."""
 
     plan: Callable[..., Job]
-    """Takes a `request`, and then the channel if there is one. Its name is the REST route's, and
+    """Takes a `request`, and then the `arrays` that were given. Its name is the REST route's, and
     its docstring goes into /docs."""
     request: type[Schema]
     reply: type[Schema]
     example: Fields
-    channel: str | None = None
-    """The request's large complex array, if it has one."""
+    arrays: tuple[str, ...] = ()
+    """The request's large complex arrays. The first is required."""
+    raw_query: type[RawQuery] = RawQuery
+    """Describes those arrays when they come as bytes."""
     check_bytes: Callable[[tuple[int, ...], ByteOrder | None, Any], None] = lambda *_: None
-    """For a channel that comes as bytes: settles the request's `axes`, given shape and order."""
+    """For bytes: settles the request's `axes`, given the first array's shape and order."""
     bulk: str | None = None
-    """The reply's large complex array, if it has one."""
-    heavy: bool = False
-    """It may take seconds. Such jobs have their own thread, so that the others do not wait."""
+    """The reply's large complex array, if it may have one."""
+    for_reports: "Operation | None" = None
+    """What the same REST route does if it is given a report."""
 
     def job(self, fields: Fields) -> Job:
         request = validate(self.request, fields)
-        return self.plan(request, fields[self.channel]) if self.channel else self.plan(request)
+        return self.plan(request, *(fields[name] for name in self.arrays if name in fields))
 
 
 @dataclass(slots=True)
@@ -75,8 +64,8 @@ class Reply:
         return HEADERS % (self.content_type, length, 1e3 * self.seconds, self.other_headers)
 
 
-Writer = Callable[[Job], Reply]
-"""Runs a job, and writes its result."""
+Writer = Callable[[Fields, int], Reply]
+"""Writes a job's result, given the entries of its largest array."""
 Reader = Callable[[bytes], tuple[Job, Writer]]
 """Takes a body, and gives its job and writer."""
 

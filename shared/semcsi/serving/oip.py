@@ -6,16 +6,24 @@ from functools import partial
 import numpy as np
 from fastapi import APIRouter, Depends
 
+from semcsi.api import wire
 from semcsi.api.limits import check_batch
 from semcsi.errors import InputError, ModelMismatchError, NotFoundError, ShapeError
 from semcsi.radio.types import Array, as_pairs
-from semcsi.serving.exchange import Fields, Head, Job, Operation, Reader, Reply, Route, Writer
+from semcsi.serving.exchange import Head, Operation, Reader, Reply, Route, Writer
+from semcsi.serving.jobs import Fields, Job
+from semcsi.serving.parsing import unnested
 from semcsi.serving.service import ERRORS, Service
 from semcsi.serving.tensors import InferReply, InferRequest, read_call, write_outputs
 
 # Triton's and MLServer's clients send these, and there is nothing here for them to act on.
 IGNORED = ("priority", "timeout", "content_type", "headers")
+OBJECT_TENSORS = ("indices",)  # each sample is a JSON object, as text
 Specs = dict[str, tuple[str, list[int]]]
+REALS, COUNTS, STRINGS = ("FP32", [-1]), ("INT64", [-1]), ("BYTES", [-1])
+COMPLEX_4D = "FP32", [-1, -1, -1, -1, 2]
+CQI: Specs = {"cqi": COUNTS, "subband_cqi": ("INT64", [-1, -1])}
+REPORT: Specs = {"payload": STRINGS, "bits": COUNTS, "rank": COUNTS} | CQI
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ def add_models(service: Service, models: list[V2Model]) -> None:
             path = f"/v2/models/{model.name}{suffix}/infer"
             service.add_inference(
                 Route(path, model.operation, reader),
-                body=InferRequest,
+                bodies=[InferRequest],
                 example=_example(model),
                 reply=InferReply,
                 parameters=parameters,
@@ -104,7 +112,9 @@ def _reader(model: V2Model, own: str, head: Head) -> Reader:
 
 def _read(model: V2Model, own: str, head: Head, body: bytes) -> tuple[Job, Writer]:
     call, inputs = read_call(head, body)
-    fields = {k: v for k, v in (call.parameters or {}).items() if k not in IGNORED}
+    fields = {k: unnested(v) for k, v in (call.parameters or {}).items() if k not in IGNORED}
+    if model.operation.for_reports and wire.is_report(fields):
+        raise InputError(f"{model.name} is for a bundle's feedback; for a report, ask `channel`")
     for name, value in model.preset.items():
         if fields.setdefault(name, value) != value:
             raise InputError(f"`{name}` would change this model's outputs; ask another model")
@@ -125,15 +135,16 @@ def _read(model: V2Model, own: str, head: Head, body: bytes) -> tuple[Job, Write
                 f"{model.name} takes {', '.join(model.inputs)}"
             )
         fields[tensor.name] = _field(model, tensor.name, tensor.datatype, values)
-    if (channel := model.operation.channel) and not isinstance(fields.get(channel), np.ndarray):
-        raise InputError(f"{model.name} needs the input {channel}")
+    for index, name in enumerate(model.operation.arrays):
+        if (index == 0 or name in fields) and not isinstance(fields.get(name), np.ndarray):
+            raise InputError(f"{model.name} needs the input {name}")
 
     wanted = {o.name: o.parameters and o.parameters.binary_data for o in call.outputs or ()}
     if len(wanted) != len(call.outputs or ()) or not wanted.keys() <= model.outputs.keys():
         raise InputError(f"`outputs` may name each of {', '.join(model.outputs)} once")
 
-    def write(job: Job) -> Reply:
-        result, tensors = job.run(), []
+    def write(result: Fields, _: int) -> Reply:
+        tensors = []
         for name in wanted or [name for name in model.outputs if name in result]:
             if name not in result:
                 raise InputError(f"with these parameters {model.name} gives no {name}")
@@ -152,7 +163,7 @@ def _field(model: V2Model, name: str, datatype: str, values: Array) -> object:
     kind, shape = model.inputs[name]
     if datatype.replace("FP64", "FP32") != kind:
         raise InputError(f"{name} must be {kind}")
-    if name == model.operation.channel:
+    if name in model.operation.arrays:
         return values
     if values.shape[len(shape) :] == (1,):  # MLServer's codecs make a column of each list
         values = values[..., 0]
@@ -160,20 +171,28 @@ def _field(model: V2Model, name: str, datatype: str, values: Array) -> object:
         expected = ", ".join(map(str, ["batch", *shape[1:]]))
         raise ShapeError(f"{name} has shape {list(values.shape)}, not [{expected}]")
     check_batch(len(values))
+    if name in OBJECT_TENSORS:
+        return [unnested(text) for text in values.tolist()]
     return values.tolist()
 
 
 def _tensor(value: object, axes: int) -> Array:
     """A field of a reply, with exactly one batch axis and with complex numbers as pairs."""
     values = np.asarray(value)
+    if values.dtype == object:
+        values = np.array([wire.dumps(entry).decode() for entry in values.flat])
     values = as_pairs(values) if values.dtype.kind == "c" else values
     return values.reshape(-1, *values.shape[values.ndim - axes + 1 :])
 
 
 def _parameters(fields: Fields, tensors: Specs) -> Fields:
     """The fields that are no tensors. Parameters cannot nest, so a configuration is spread out."""
-    plain = {k: v for k, v in fields.items() if k not in tensors and isinstance(v, str | int)}
-    return plain | dict(fields.get("config", {}))
+    kinds = str | int | tuple
+    plain = {k: v for k, v in fields.items() if k not in tensors and isinstance(v, kinds)}
+    return {
+        name: wire.dumps(value).decode() if isinstance(value, tuple | list | dict) else value
+        for name, value in (plain | fields.get("config", {})).items()
+    }
 
 
 def _example(model: V2Model) -> Fields:

@@ -1,22 +1,24 @@
 """Operations as REST routes, in JSON or with their large array as bytes."""
 
+import math
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 from urllib.parse import parse_qsl
 
 import numpy as np
 
-from semcsi.api import parsing, wire
-from semcsi.api.schemas import RawQuery, validate
+from semcsi.api import wire
+from semcsi.api.report_parts import VARIANCES
 from semcsi.errors import InputError
+from semcsi.reports import registry
 from semcsi.reports.config import ReportConfig
+from semcsi.serving import parsing
 from semcsi.serving.bodies import read_object
 from semcsi.serving.exchange import (
     BINARY_TYPE,
-    Fields,
     Head,
-    Job,
     Operation,
     Reader,
     Reply,
@@ -24,18 +26,21 @@ from semcsi.serving.exchange import (
     Writer,
     json_reply,
 )
+from semcsi.serving.jobs import Fields, Job
+from semcsi.serving.schemas import validate
 from semcsi.serving.service import Service
 
+PLAIN_TYPES = "string", "integer", "number", "boolean"
 SEND_BYTES = f"send bytes with `Content-Type: {wire.BINARY}`, and their `shape` in the query"
 
 
 def add_route(service: Service, operation: Operation) -> None:
-    takes_bytes = operation.channel is not None
+    takes_bytes, other = bool(operation.arrays), operation.for_reports
     service.add_inference(
         Route(f"/v1/{operation.plan.__name__}", operation, _reader, takes_bytes),
-        body=operation.request,
+        bodies=[operation.request, other.request] if other else [operation.request],
         example=operation.example,
-        reply=operation.reply,
+        reply=operation.reply | other.reply if other else operation.reply,
         parameters=_query_parameters(operation) if takes_bytes else [],
         binary_reply=operation.bulk is not None,
     )
@@ -43,47 +48,64 @@ def add_route(service: Service, operation: Operation) -> None:
 
 def _reader(head: Head) -> Reader:
     operation, options = head.route.operation, parse_query(head.query)
-    channel, bulk = operation.channel, operation.bulk
-    write: Writer = partial(_as_bytes, bulk) if bulk and head.says_binary(b"accept") else _as_json
-
-    def read_json(body: bytes) -> tuple[Job, Writer]:
-        advice = SEND_BYTES if channel else "this route takes only JSON"
-        fields = read_object(body, advice, arrays=channel is not None)
-        del body  # before the parts are joined, which is when memory peaks
-        if channel:
-            fields[channel] = parsing.as_channel(fields.get(channel), channel)
-        for name, value in options.items():
-            if name == channel or fields.setdefault(name, value) != value:
-                raise InputError(f"the query and the body disagree on {name!r:.40}")
-        return operation.job(fields), write
-
-    if not (channel and head.is_bytes):
-        return read_json
-    raw = validate(RawQuery, {n: options.pop(n) for n in RawQuery.model_fields if n in options})
-    if raw.shape is None:
-        raise InputError(
-            "a binary body needs ?shape= with its lengths: complex128 or transposed bytes would "
-            "look just as valid"
-        )
-    shape, order = wire.parse_shape(raw.shape), raw.order or "C"
-    request = validate(operation.request, options | {channel: None})
-    operation.check_bytes(shape, raw.order, request)
-
-    def read_bytes(body: bytes) -> tuple[Job, Writer]:
-        return operation.plan(request, wire.read_binary(body, shape, "<c8", order)), write
-
-    return read_bytes
+    bulk = operation.bulk
+    write: Writer = partial(_as_bytes, bulk) if bulk and head.says_binary(b"accept") else json_reply
+    if head.is_bytes:
+        return _bytes_reader(operation, options, write)
+    return partial(_read_json, operation, options, write)
 
 
-def _as_json(job: Job) -> Reply:
-    return json_reply(job.run(), job.entries)
+def _read_json(
+    operation: Operation, options: Fields, write: Writer, body: bytes
+) -> tuple[Job, Writer]:
+    arrays = operation.arrays
+    advice = SEND_BYTES if arrays else "this route takes only JSON"
+    fields = read_object(body, advice, arrays=bool(arrays))
+    del body  # before the parts are joined, which is when memory peaks
+    for name in arrays:
+        if (value := fields.pop(name, None)) is not None or name == arrays[0]:
+            fields[name] = parsing.as_channel(value, name)
+    for name, option in options.items():
+        if name in arrays or fields.setdefault(name, option) != option:
+            raise InputError(f"the query and the body disagree on {name!r:.40}")
+    if operation.for_reports and wire.is_report(fields):
+        operation = operation.for_reports
+    return operation.job(fields), write
 
 
-def _as_bytes(bulk: str, job: Job) -> Reply:
-    result = job.run()
-    values = np.ascontiguousarray(result.pop(bulk), "<c8")
-    result["shape"] = ",".join(map(str, values.shape))
-    headers = "".join(f"x-{name.replace('_', '-')}: {value}\r\n" for name, value in result.items())
+def _bytes_reader(operation: Operation, options: Fields, write: Writer) -> Reader:
+    """The query is checked once for all the requests that share it."""
+    of_bytes = {n: options.pop(n) for n in operation.raw_query.model_fields if n in options}
+    raw = validate(operation.raw_query, of_bytes)
+    arrays, order = raw.arrays(), raw.order or "C"
+    if misplaced := options.keys() & set(operation.arrays):
+        raise InputError(f"{min(misplaced)} belongs in the body, with its shape in the query")
+    request = validate(operation.request, options | {operation.arrays[0]: None})
+    operation.check_bytes(arrays[0][0], raw.order, request)
+    sizes = [wire.DTYPES[dtype].itemsize * math.prod(shape) for shape, dtype in arrays]
+    # The last array gets the rest, so that a body of another length is refused.
+    places = [slice(*ends) for ends in pairwise([0, *accumulate(sizes[:-1]), None])]
+
+    def read(body: bytes) -> tuple[Job, Writer]:
+        values = [
+            wire.read_binary(memoryview(body)[place], shape, dtype, order)
+            for place, (shape, dtype) in zip(places, arrays, strict=True)
+        ]
+        return operation.plan(request, *values), write
+
+    return read
+
+
+def _as_bytes(bulk: str, result: Fields, entries: int) -> Reply:
+    """The reply's array as the body, and its other single values as headers."""
+    if bulk not in result:
+        return json_reply(result, entries)
+    values = np.ascontiguousarray(result[bulk], "<c8")
+    about = {name: value for name, value in result.items() if isinstance(value, str | int | tuple)}
+    headers = ""
+    for name, value in (about | {"shape": values.shape}).items():
+        text = wire.commas(value) if isinstance(value, tuple) else value
+        headers += f"x-{name.replace('_', '-')}: {text}\r\n"
     return Reply([values.reshape(-1).view(np.uint8).data], BINARY_TYPE, headers.lower().encode())
 
 
@@ -99,25 +121,32 @@ def _typed(name: str, text: str) -> Any:
     with suppress(ValueError):  # the schema's message names the option
         if name in ("bits", "top_k"):
             return int(text)
-        if name == "noise_power":
+        if name in VARIANCES and not text.startswith("["):
             # The plus of an unescaped 1e+03 arrives as a space.
             values = [float(part) for part in text.replace("e ", "e+").split(",")]
             return values if len(values) > 1 else values[0]
-    return {"true": True, "false": False}.get(text.lower(), text)
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return parsing.unnested(text)
 
 
 def _query_parameters(operation: Operation) -> list[Fields]:
     """For OpenAPI. They have no defaults, which the form would send against its own body."""
-    fields = operation.request.model_json_schema()["properties"]
+    fields = operation.raw_query.model_json_schema()["properties"]
+    fields |= operation.request.model_json_schema()["properties"]
     if fields.pop("config", None):
         fields |= ReportConfig.model_json_schema()["properties"]
-    del fields[operation.channel]
+        for scheme in registry.scheme_names():
+            fields |= registry.find(scheme).options.model_json_schema()["properties"]
     parameters = []
-    for name, schema in (RawQuery.model_json_schema()["properties"] | fields).items():
-        kinds = [kind for kind in schema.get("anyOf", [schema]) if kind["type"] != "null"]
-        kind = kinds[0] if len(kinds) == 1 else {"type": "string"}
-        bare = {key: kind[key] for key in ("type", "enum", "minimum", "maximum") if key in kind}
-        parameters.append(
-            {"name": name, "in": "query", "description": schema["description"], "schema": bare}
-        )
+    for name, schema in fields.items():
+        if name not in operation.arrays:
+            kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
+            is_plain = len(kinds) == 1 and kinds[0].get("type") in PLAIN_TYPES
+            kind = kinds[0] if is_plain else {"type": "string"}
+            bare = {key: kind[key] for key in ("type", "enum", "minimum", "maximum") if key in kind}
+            description = schema.get("description", "A parameter of a scheme.")
+            parameters.append(
+                {"name": name, "in": "query", "description": description, "schema": bare}
+            )
     return parameters

@@ -20,11 +20,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from semcsi.api import wire
-from semcsi.api.schemas import ErrorReply
 from semcsi.errors import NotFoundError, SemcsiError, UnauthorizedError, WrongMethodError
 from semcsi.feedback.manifest import Manifest
-from semcsi.serving.exchange import Fields, Head, Route, error_reply
+from semcsi.serving.exchange import Head, Route, error_reply
+from semcsi.serving.jobs import Fields
 from semcsi.serving.pipeline import Limits, Pipeline
+from semcsi.serving.schemas import ErrorReply
 
 PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 ERRORS: dict[int | str, Fields] = {
@@ -111,9 +112,9 @@ class Service(FastAPI):
         self,
         route: Route,
         *,
-        body: type[BaseModel],
+        bodies: list[type[BaseModel]],
         example: Fields,
-        reply: type[BaseModel],
+        reply: Any,
         parameters: list[Fields],
         binary_reply: bool,
         description: str | None = None,
@@ -125,9 +126,10 @@ class Service(FastAPI):
         async def endpoint(request: Request) -> Response:
             return Delegated(partial(self.pipeline, route, request.path_params.get("version")))
 
-        self._bodies.append(body)
+        self._bodies += bodies
         raw = {wire.BINARY: {"schema": {"type": "string", "format": "binary"}}}
-        schema = {"$ref": f"#/components/schemas/{body.__name__}"}
+        choices = [{"$ref": f"#/components/schemas/{body.__name__}"} for body in bodies]
+        schema = choices[0] if len(choices) == 1 else {"anyOf": choices}
         content = {wire.JSON: {"schema": schema, "example": wire.loads(wire.dumps(example))}}
         summary, _, details = (getdoc(route.operation.plan) or "").partition("\n\n")
         self.add_api_route(

@@ -7,15 +7,17 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from semcsi.api import parsing, wire
-from semcsi.api.schemas import Schema, validate
+from semcsi.api import wire
 from semcsi.errors import InputError, MalformedError, ShapeError
 from semcsi.radio.types import Array
+from semcsi.serving import parsing
 from semcsi.serving.bodies import read_object
-from semcsi.serving.exchange import BINARY_TYPE, Fields, Head, Reply, json_reply
+from semcsi.serving.exchange import BINARY_TYPE, Head, Reply, json_reply
+from semcsi.serving.jobs import Fields
+from semcsi.serving.schemas import Schema, validate
 
 HEADER_LENGTH = b"inference-header-content-length"
-DTYPES = {"FP32": "<f4", "FP64": "<f8", "INT64": "<i8"}
+DTYPES = {"FP32": "float32", "FP64": "float64", "INT64": "int64"}
 LENGTH = struct.Struct("<I")  # comes before each string of a binary BYTES tensor
 
 
@@ -29,7 +31,7 @@ class TensorParameters(Schema):
 
 class Tensor(Schema):
     name: str
-    shape: list[Annotated[int, Field(ge=0)]] = Field(max_length=parsing.MAX_AXES)
+    shape: list[Annotated[int, Field(ge=0)]] = Field(max_length=wire.MAX_AXES)
     datatype: Literal["FP32", "FP64", "INT64", "BYTES"]
     parameters: TensorParameters | None = None
     data: Any = None

@@ -1,5 +1,6 @@
 """Requests and replies of the REST routes."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -13,13 +14,14 @@ from pydantic import (
     model_validator,
 )
 
+from semcsi.api.wire import parse_shape
 from semcsi.errors import InputError, explain
 from semcsi.feedback.manifest import Timing
 from semcsi.feedback.message import Feedback
+from semcsi.radio.axes import ORDERS, SIONNA_AXES, ByteOrder
 from semcsi.radio.layout import Layout
-from semcsi.radio.shapes import ORDERS, ByteOrder
-from semcsi.reports.axes import SIONNA_AXES
 from semcsi.reports.config import ReportConfig
+from semcsi.reports.framing import stored_config
 
 Numbers = Annotated[list[float], Field(fail_fast=True)]
 
@@ -78,17 +80,49 @@ class ComplexArray(Schema):
 Channel = SkipValidation[ComplexArray | list[Any]]
 
 
+BinaryType = Literal["complex64", "complex128"]
+
+
 class RawQuery(Schema):
     """What only a binary body needs."""
 
     shape: str | None = Field(
         default=None, description="Required with a binary body: its lengths, with commas."
     )
+    dtype: BinaryType | None = Field(
+        default=None, description="Of a binary body: complex64, as by default, or complex128."
+    )
     order: ByteOrder | None = Field(
         default=None,
         description="Of a binary body: C if the last axis runs fastest, as by default, or F if the "
         "first does, as in MATLAB. Required when the batch axis is last.",
     )
+
+    def arrays(self) -> list[tuple[tuple[int, ...], str]]:
+        """The shape and type of each array in the body."""
+        if self.shape is None:
+            raise InputError(
+                "a binary body needs ?shape= with its lengths: complex128 or transposed bytes "
+                "would look just as valid"
+            )
+        return [(parse_shape(self.shape), self.dtype or "complex64")]
+
+
+class RawReportQuery(RawQuery):
+    interference_shape: str | None = Field(
+        default=None,
+        description="Of the covariances, whose bytes then follow the channel's in the same order.",
+    )
+    interference_dtype: BinaryType | None = Field(
+        default=None, description="Of those bytes, if it is not that of the channel."
+    )
+
+    def arrays(self) -> list[tuple[tuple[int, ...], str]]:
+        arrays = super().arrays()
+        if self.interference_shape is not None:
+            dtype = self.interference_dtype or arrays[0][1]
+            arrays.append((parse_shape(self.interference_shape), dtype))
+        return arrays
 
 
 class EncodeRequest(Schema):
@@ -183,12 +217,21 @@ class Configured(Schema):
 
     @model_validator(mode="before")
     @classmethod
+    def _with_config(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return cls._read_config(cls._gather_config(fields))
+
+    @classmethod
+    def _read_config(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields
+
+    @classmethod
     def _gather_config(cls, fields: dict[str, Any]) -> dict[str, Any]:
         """A query, and V2's parameters, cannot nest, so there its fields stand among the others."""
         if "config" in fields:
             return fields
-        others = dict(fields)
-        config = {name: others.pop(name) for name in ReportConfig.model_fields if name in others}
+        own = cls.model_fields.keys() - ReportConfig.model_fields.keys()
+        config = {name: value for name, value in fields.items() if name not in own}
+        others = {name: value for name, value in fields.items() if name in own}
         return others | {"config": config} if config else others
 
 
@@ -201,6 +244,19 @@ class ReportRequest(Configured):
         default=None,
         description="The noise variance of one entry, in the channel's units: one number, or one "
         "for each sample (with commas in a query). Rank auto and CQI need it.",
+    )
+    estimate_noise: float | list[Any] | None = Field(
+        default=None,
+        description="The variance of the error in one entry of the channel, which is then removed. "
+        "One number, or one for each sample.",
+    )
+    interference: SkipValidation[ComplexArray | list[Any] | None] = Field(
+        default=None,
+        description="The covariance of what else the UE receives, [..., n, rx, rx], for the band "
+        "(n = 1), each subband or each tone. It adds to noise_power.",
+    )
+    eigenvectors: bool = Field(
+        default=False, description="The channel is [..., subband, port, layer] eigenvectors."
     )
     axes: str | None = Field(
         default=None,
@@ -223,6 +279,14 @@ class ReportBody(Configured):
     subband_cqi: Counts = Field(default=None, description="[..., subband].")
     cqi_bits: int | None = Field(default=None, description="What one sample's CQI takes to send.")
 
+    @classmethod
+    def _read_config(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        format, config = fields.get("format"), fields.get("config")
+        if isinstance(format, str) and isinstance(config, dict):
+            with suppress(InputError):  # the field's own check finds it again, and names the place
+                return fields | {"config": stored_config(format, config)}
+        return fields
+
 
 class PrecodersRequest(ReportBody):
     as_specified: bool = Field(
@@ -233,10 +297,25 @@ class PrecodersRequest(ReportBody):
 
 
 class PrecodersReply(Schema):
-    layout: Layout
+    layout: Layout | list[int]
     precoders: ComplexArray = Field(
         description="[..., subband, port, layer]. The UE receives `channel @ precoders`."
     )
+
+
+class ChannelReply(Schema):
+    layout: Layout | list[int]
+    csi: ComplexArray = Field(description="[..., rx, port, tone].")
+
+
+class IndicesReply(Schema):
+    indices: dict[str, Any] | list[Any] = Field(
+        description="An object for each sample, in lists that are nested like the batch."
+    )
+
+
+class IndicesRequest(Configured, IndicesReply):
+    pass
 
 
 class ErrorReply(Schema):

@@ -1,63 +1,36 @@
-"""Reads JSON by one set of rules: no NaN, no field twice, and no ragged array.
+"""Reads the large arrays of a JSON request as float32, a piece at a time.
 
-A parser makes a Python object of each number, which takes up to twenty times the space of its text.
-So the arrays of a request are cut out of it, and turned into float32 a piece at a time.
+A JSON library makes a Python object of each number, which takes up to twenty times the space of its
+text, and keeps other threads waiting until it has read them all. So the arrays are cut out of the
+request, and the library gets them in pieces. docs/performance.md has what that saves.
 """
 
 import json
 import re
 import struct
-from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 import orjson
 
+from semcsi.api import wire
 from semcsi.api.limits import MAX_JSON_NUMBERS
+from semcsi.api.wire import MAX_AXES
 from semcsi.errors import InputError, MalformedError, ShapeError, TooLargeError
 from semcsi.radio.types import Array, Real
 
-MAX_AXES = 10
 MAX_ARRAYS = 8
 MAX_OTHER_BYTES = 2**20
 PIECE_BYTES = 2**17
-ARRAY_START = re.compile(rb'"(pilots|channel|real|imag|data)"\s*+:\s*+\[')
+ARRAY_START = re.compile(rb'"(pilots|channel|interference|real|imag|data)"\s*+:\s*+\[')
 ARRAY_END = re.compile(rb'\]\s*+(?:\}|,\s*+"[^"]{0,99}"\s*+:)')
 OPENING = re.compile(rb"[\s\[]{0,%d}" % PIECE_BYTES)
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) != len(pairs):
-        raise InputError("the JSON has the same field twice")
-    return fields
-
-
-def _no_constant(_: str) -> Any:
-    raise ValueError("it has no NaN or Infinity")
-
-
-def _decoder(constant: Callable[[str], Any]) -> json.JSONDecoder:
-    return json.JSONDecoder(object_pairs_hook=_unique, parse_constant=constant)
-
-
-PLAIN = _decoder(_no_constant)
-
-
-def loads(content: bytes, decoder: json.JSONDecoder = PLAIN) -> Any:
-    """A document as Python objects. It may be UTF-16 or have a byte order mark, as on Windows."""
-    try:
-        return decoder.decode(content.decode(json.detect_encoding(content)))
-    except InputError:
-        raise
-    except ValueError as error:
-        raise MalformedError(f"not valid JSON: {error}") from None
-    except RecursionError:
-        raise MalformedError("the JSON is nested too deeply") from None
-
-
 def loads_with_arrays(content: bytes) -> Any:
-    """As `loads`, but the lists of numbers in the fields of `ARRAY_START` come as arrays."""
+    """As `wire.loads`, but the lists of numbers in the fields of `ARRAY_START` come as arrays."""
     if (encoding := json.detect_encoding(content)) not in ("utf-8", "utf-8-sig"):
         content = content.decode(encoding, "replace").encode()
     if len(content) > 2 * MAX_JSON_NUMBERS and content.count(b",") > MAX_JSON_NUMBERS:
@@ -83,9 +56,16 @@ def loads_with_arrays(content: bytes) -> Any:
         )
     # Each array is put back where a NaN holds its place. A caller's own NaN finds none left.
     arrays.reverse()
-    return loads(
-        b"NaN".join(rest), _decoder(lambda text: arrays.pop() if arrays else _no_constant(text))
-    )
+    decoder = wire.json_decoder(lambda text: arrays.pop() if arrays else wire.refuse_constant(text))
+    return wire.loads(b"NaN".join(rest), decoder)
+
+
+def unnested(option: Any) -> Any:
+    """A query and V2's parameters cannot nest, so there a list or an object is JSON text."""
+    if isinstance(option, str) and option.startswith(("[", "{")):
+        with suppress(MalformedError):
+            return wire.loads(option.encode(errors="replace"))
+    return option
 
 
 def as_numbers(value: Any, name: str) -> Real:
@@ -164,9 +144,13 @@ def _small_array(text: bytes, name: str) -> Real:
         packed = b"".join(starmap(struct.Struct(f"{shape[-1]}d").pack, rows))
     except (TypeError, IndexError, struct.error):
         raise _ragged(name) from None
+    exact = np.frombuffer(packed)
     # What overflows becomes Inf, and is refused with the other non-finite values.
     with np.errstate(over="ignore"):
-        return np.frombuffer(packed).astype(np.float32).reshape(shape)
+        values = exact.astype(np.float32)
+    if not values.any() and exact.any():  # it would pass for a user without paths
+        raise InputError(f"{name} is too small for float32; rescale it, or send it as binary")
+    return values.reshape(shape)
 
 
 def _ragged(name: str) -> ShapeError:
