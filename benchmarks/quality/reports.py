@@ -44,8 +44,10 @@ EQUAL_BITS = {
     "UMa, 16 × 1 × 2 ports": {"columns": 16, "rows": 1},
     "UMa, 16 × 4 × 2 ports": {"columns": 16, "rows": 4, "stacked": 2},
     "UMa, 273 PRBs at 30 kHz": {"tones": 273, "spacing-khz": 30, "subband": 16},
+    "UMa, 106 PRBs": {"tones": 106},
     "UMa, estimates at 0 dB": {"estimate-snr": 0},
     "UMa, estimates at −10 dB": {"estimate-snr": -10},
+    "UMa, an interferer 10 dB over the noise": {"interferers": 1},
 }
 OTHERS = {
     **{
@@ -121,27 +123,36 @@ def run_case(name, scenarios, users, seed):
     return {key: value for key, value in report.items() if key not in ("matches", "costs")}
 
 
-@click.command(help=__doc__)
-@click.argument("scenarios", type=click.Path(exists=True, path_type=Path))
-@click.argument("starts", nargs=-1)
-@click.option("--users", default=200)
-@click.option("--seed", default=7000, help="Tune with another, and another --out.")
-@click.option("--out", type=Path, default=RESULTS / "reports.json")
-def main(scenarios, starts, users, seed, out):
-    names = [*HEADLINE, *EQUAL_BITS, *OTHERS]
+def command_for(about, results, names, run_case, usual_seed):
+    """A command that runs cases, and saves each to docs/results/RESULTS.json as it ends."""
 
-    def saved():
-        return json.loads(out.read_text("utf-8")) if out.exists() else {}
+    @click.command(help=about)
+    @click.argument("scenarios", type=click.Path(exists=True, path_type=Path))
+    @click.argument("starts", nargs=-1)
+    @click.option("--users", default=200)
+    @click.option("--seed", default=usual_seed, help="Tune with another, and another --out.")
+    @click.option("--out", type=Path, default=RESULTS / f"{results}.json")
+    def command(scenarios, starts, users, seed, out):
+        def saved():
+            return json.loads(out.read_text("utf-8")) if out.exists() else {}
 
-    for name in names:
-        if name.startswith(starts) if starts else name not in saved():
-            click.echo(name, err=True)
-            report = run_case(name, scenarios.resolve(), users, seed)
-            cases = saved() | {name: report}
-            # One row on each line keeps the file small and its diffs readable.
-            text = json.dumps({n: cases[n] for n in names if n in cases}, separators=(",", ":"))
-            write_bytes(out, text.replace('{"method"', '\n{"method"').encode() + b"\n")
+        for name in names:
+            if name.startswith(starts) if starts else name not in saved():
+                click.echo(name, err=True)
+                report = run_case(name, scenarios.resolve(), users, seed)
+                cases = saved() | {name: report}
+                write_rows(out, {n: cases[n] for n in names if n in cases})
 
+    return command
+
+
+def write_rows(path, cases):
+    """One row on each line keeps the file small and its diffs readable."""
+    text = json.dumps(cases, separators=(",", ":"))
+    write_bytes(path, text.replace('{"method"', '\n{"method"').encode() + b"\n")
+
+
+main = command_for(__doc__, "reports", [*HEADLINE, *EQUAL_BITS, *OTHERS], run_case, 7000)
 
 if __name__ == "__main__":
     main()

@@ -1,7 +1,7 @@
 """The tables and figure of the transformer, from what benchmarks.quality.neural measured."""
 
 from benchmarks.results import ROOT, load
-from semcsi_console import plots
+from semcsi_console.output import plots
 
 measured = load("neural")
 METHODS = "Transformer", "paths", "eType II"

@@ -4,8 +4,8 @@ import statistics
 
 from benchmarks.results import ROOT, load
 from semcsi.evaluation.published import PUBLISHED_BEST, PUBLISHED_TOP1
-from semcsi_console import plots
-from semcsi_console.tables import cell, snr_label
+from semcsi_console.output import plots
+from semcsi_console.output.tables import cell, snr_label
 
 quality, paper = load("quality"), load("paper")
 SNRS = (-5, 5, 10, 15, 30, "inf")
@@ -158,6 +158,7 @@ def figures():
 
     def by_bits(site):
         found = rows(site, "default", "Type I-style", "eType II-style")
+        found = [row for row in found if row["snr_db"] == 10]
         return [row for row in found if row["feedback"] not in ("8 floats", "8 bytes")]
 
     titles = ["re-traced campus", *SITES[1:]]
@@ -167,7 +168,7 @@ def figures():
     plots.save(figure, ROOT / "docs/images/top1.png", "Best beam found, with 95% intervals")
     figure, axes = plots.panels(titles, columns=4)
     for panel, site in zip(axes, SITES, strict=True):
-        plots.against_bits(panel, by_bits(site), 10)
+        plots.against_bits(panel, by_bits(site), "sgcs", "SGCS")
     plots.save(figure, ROOT / "docs/images/bits.png", "SGCS at 10 dB, with 95% intervals")
 
 

@@ -2,10 +2,10 @@
 
 from benchmarks.quality.reports import AUTO_SNRS_DB, EQUAL_BITS, SPEEDS_KMH
 from benchmarks.results import ROOT, load
-from semcsi_console import plots
-from semcsi_console.compare_tables import needed_bits
-from semcsi_console.figures import axis_labels
-from semcsi_console.tables import COLUMNS, cell
+from semcsi_console.output import plots
+from semcsi_console.output.comparisons import needed_bits
+from semcsi_console.output.figures import axis_labels
+from semcsi_console.output.tables import COLUMNS, cell
 
 cases = load("reports")
 MATCHED = {

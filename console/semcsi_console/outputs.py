@@ -15,7 +15,7 @@ from semcsi.data.formats import SUFFIXES
 from semcsi.errors import InputError
 from semcsi.messages import Message, each_part, stack
 from semcsi.radio.types import Complex
-from semcsi_console.tables import status
+from semcsi_console.output.tables import status
 
 Part = TypeVar("Part", bound=Sized)
 AnyMessage = TypeVar("AnyMessage", bound=Message)

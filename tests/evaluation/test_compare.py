@@ -16,17 +16,20 @@ from sionna.phy.mimo import lmmse_equalizer
 from semcsi.data.mimo import MimoChannels
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.errors import InputError, PluginError
-from semcsi.evaluation import results
-from semcsi.evaluation.comparison import compare
+from semcsi.evaluation import scorer
 from semcsi.evaluation.rates import group_rate, layer_sgcs, one_user_rate
 from semcsi.evaluation.results import Scores
+from semcsi.evaluation.schemes.compare import _merge, compare
+from semcsi.evaluation.schemes.conditions import Conditions
+from semcsi.evaluation.schemes.timeline import Timeline
+from semcsi.evaluation.schemes.trial import trials
 from semcsi.evaluation.standings import Standings
-from semcsi.evaluation.timeline import Timeline
-from semcsi.evaluation.trials import Conditions
+from semcsi.plugins import load_class
 from semcsi.radio.panel import Panel
 from semcsi.radio.subbands import eigenmodes
+from semcsi.reports.config import ReportConfig
 from semcsi_console.local import child
-from support import refused, run, run_json, write_scenario
+from support import match, refused, run, run_json, write_scenario
 
 PANEL = Panel(8, 2, 2)
 ARRAY = "--columns", 8, "--rows", 2
@@ -45,6 +48,20 @@ class Phases:
     def decode(self, payloads, config):
         turns = np.array([[int(p[i : i + 2], 2) for i in range(0, len(p), 2)] for p in payloads])
         return np.tile(1j ** turns[:, None, :, None], (1, config.subbands, 1, config.layers))
+"""
+SOME_PORTS = """
+import numpy as np
+import pydantic
+
+class SomePorts:
+    class Options(pydantic.BaseModel):
+        seed: int = 3
+
+    def encode(self, channel, config):
+        return ["1" * config.seed] * len(channel)
+
+    def decode(self, payloads, config):
+        return np.tile(np.eye(config.ports, config.layers), (len(payloads), config.subbands, 1, 1))
 """
 
 
@@ -102,7 +119,9 @@ def test_a_plane_wave_gets_the_whole_array_gain():
 
 
 def scored(scheme, bits, sgcs, **labels):
-    scores = Scores({"scheme": scheme, "predicted": False, "objective": "rate"} | labels)
+    setting = f"combination {labels.get('combination')}"
+    named = {"method": scheme, "scheme": scheme, "setting": setting, "objective": "rate"}
+    scores = Scores(named | labels, is_baseline=scheme == "etype2")
     scores.add([("sgcs", sgcs), ("rate", 1 - sgcs), ("bits", np.full(len(sgcs), bits))])
     return scores
 
@@ -114,7 +133,7 @@ def test_matches_interpolate_in_log_bits_with_paired_intervals():
         scored("etype2", bits, users + level, combination=n)
         for n, (bits, level) in enumerate([(20, 0.3), (100, 0.5), (300, 0.9)], 1)
     ]
-    standings = Standings(curve + rivals, None, 4, 0)
+    standings = Standings(curve + rivals, None, 0)
     low, middle, high = (m for m in standings.matches() if m["measure"] == "sgcs")
     assert (low["found"], low["bits"]["value"]) == ("at most", 16)
     # The users differ widely, but alike under both schemes, so nothing is left uncertain.
@@ -131,7 +150,7 @@ def test_the_standard_gets_its_better_objective_on_each_measure():
         scored("etype2", 116, np.full(8, level), combination=1, objective=aim, largest_pmi=113)
         for aim, level in (("rate", 0.2), ("sgcs", 0.6))
     ]
-    (row,) = Standings(runs, None, 4, 0).rows()
+    (row,) = Standings(_merge(runs), None, 0).rows()
     assert (row["sgcs"]["value"], row["rate"]["value"]) == (0.6, 0.8)
     assert (row["objective"]["sgcs"], row["objective"]["rate"]) == ("sgcs", "rate")
     assert (row["bits"], row["largest_bits"]) == (113, 116)
@@ -190,7 +209,7 @@ def test_what_a_scheme_loads_on_first_use_is_not_timed(channel, monkeypatch):
             loaded.add("decoder")
             return super().decode(payloads, config)
 
-    monkeypatch.setattr(results, "time", SimpleNamespace(perf_counter=lambda: len(loaded)))
+    monkeypatch.setattr(scorer, "time", SimpleNamespace(perf_counter=lambda: len(loaded)))
     result = compare([Lazy, "type1"], MimoChannels.of(channel, PANEL, "3gpp"), rank=1)
     assert len(loaded) == 2
     assert result.scores[0].seconds == {"ue": 0, "gnb": 0}
@@ -221,6 +240,107 @@ def test_budgets_follow_what_a_scheme_accepts(channel):
         compare([Broken], channels)
     with pytest.raises(InputError, match="trained at 64"):
         compare([Sized], channels, bits=[32])
+
+
+FAILING = """
+class Failing:
+    def encode(self, channel, config):
+        return ["0" * SIZE] * len(channel)
+
+    def decode(self, payloads, config):
+        raise KeyError("my table")
+"""
+
+
+@pytest.mark.parametrize("size", ["64", "1000", "config.bits"])
+@pytest.mark.parametrize("rank", [1, "auto"])
+def test_a_schemes_own_error_is_never_replaced(tmp_path, size, rank):
+    (tmp_path / "failing.py").write_text(FAILING.replace("SIZE", size))
+    with pytest.raises(PluginError, match=r"failing\.py, line 7: KeyError: 'my table'") as caught:
+        compare(load_class(f"{tmp_path}/failing.py:Failing"), load_uma_sample().first(2), rank=rank)
+    assert size == "1000" or "may use" not in str(caught.value)
+
+
+def test_a_schemes_options_come_from_the_command_line_or_a_file(tmp_path, quick):
+    (tmp_path / "ports.py").write_text(SOME_PORTS)
+    (tmp_path / "c.json").write_text('{"rank": 1, "subband": 13, "bits": 40, "seed": 4}')
+    options = "--scheme", f"{tmp_path}/ports.py:SomePorts", "--scheme", "type1", "--users", 4
+    for given_as, bits in (
+        ((), 3),
+        (("--option", "seed=9"), 9),
+        (("--config", tmp_path / "c.json"), 4),
+    ):
+        report = quick(*options, *given_as)
+        assert (report["rows"][0]["bits"], report["rows"][0]["options"]) == (bits, {"seed": bits})
+    assert (report["config"]["rank"], report["config"]["subband"]) == (1, 13)
+    options = "compare", *options, "--out", tmp_path, "--option"
+    assert "none of these schemes has a parameter sed" in refused(*options, "sed=1")
+    assert "seed: Input should be a valid integer" in refused(*options, "seed=x")
+
+
+@pytest.mark.parametrize("fields", [{}, {"rank": "auto"}])
+def test_unmeasured_tones_take_no_part(channel, fields):
+    def ideal_and_type1(h):
+        channels = MimoChannels.of(h, PANEL, "3gpp")
+        return compare(["type1"], channels, conditions=Conditions(group=2), **fields).rows
+
+    padded = np.pad(channel[:6], [(0, 0)] * 3 + [(8, 4)])
+    for plain, guarded in zip(ideal_and_type1(channel[:6]), ideal_and_type1(padded), strict=True):
+        for measure in ("sgcs", "rate", "scheduled_rate", "group_rate"):
+            assert guarded[measure]["value"] == pytest.approx(plain[measure]["value"], rel=1e-3)
+
+
+def test_the_noise_of_the_estimates_is_stated_and_leaves_gaps_empty(channel):
+    seen = []
+
+    class Watching(mine()):
+        def encode(self, channel, config):
+            seen.append(channel)
+            return super().encode(channel, config)
+
+    gapped = channel[:8] * (np.arange(52) >= 26)
+    gapped /= np.sqrt((np.abs(gapped[..., 26:]) ** 2).mean(axis=(1, 2, 3), keepdims=True))
+    channels, noisy = MimoChannels.of(gapped, PANEL, "3gpp"), Conditions(estimate_snr_db=0)
+    errors = []
+    for denoise in (False, None):
+        compare([Watching, "type1"], channels, rank=1, conditions=noisy, denoise=denoise)
+        assert not seen[-1][..., :26].any()
+        errors.append(1 - match(seen[-1], gapped))
+    assert errors[0] == pytest.approx(0.5, abs=0.01)
+    assert errors[1] < 0.15
+
+
+def test_with_interferers_the_rate_is_that_of_sionnas_irc_receiver(channel):
+    channels = MimoChannels.of(channel[:4, ..., :6], PANEL, "3gpp")
+    config = ReportConfig(columns=8, rows=2, layout="3gpp", tones=6, rank=2, first_subband=2)
+    conditions = Conditions(snr_db=5, interferers=1, inr_db=12, interferer_rank=1)
+    (trial,) = trials(channels, config, conditions, 0)
+    known = trial.arguments(1)
+    covariance, noise = known["interference"], known["noise_power"]
+    powers = np.linalg.eigvalsh(covariance / noise)
+    assert powers.mean(axis=(1, 2)) == pytest.approx(10**1.2, rel=1e-4)
+    assert powers[..., :3] == pytest.approx(0, abs=1e-3)
+
+    answer = trial.ideal()
+    gains = trial.later.transpose(0, 3, 1, 2) @ answer.precoders[:, [0, 0, 1, 1, 1, 1]]
+    total = (covariance + noise * np.eye(4)).astype(np.complex64)
+    _, left = lmmse_equalizer(*map(torch.tensor, (gains[..., 0], gains, total)))
+    expected = np.log2(1 + 1 / left.numpy()).sum(axis=2).mean(axis=1)
+    assert dict(trial.measure(answer))["rate"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_ue_is_told_of_the_interferers(quick):
+    options = "--scheme", "paths", "--bits", 512, "--users", 16, "--rank", "auto", "--snr", 10
+    clean, jammed = quick(*options), quick(*options, "--interferers", 1, "--inr", 30)
+    assert value(jammed, "paths", "rank") < 2.2 < 2.5 < value(clean, "paths", "rank")
+    assert value(jammed, "paths", "rate") > 0.97 * value(jammed, "ideal", "rate")
+
+
+def test_workers_change_no_score():
+    one, two = (
+        compare(["paths"], load_uma_sample().first(40), bits=[48], workers=n).rows for n in (1, 2)
+    )
+    assert one == two
 
 
 def test_memory_does_not_grow_with_the_users(channel):
@@ -318,7 +438,7 @@ def test_prediction_and_compression_show_apart(quick):
 
 def test_auto_takes_more_layers_at_a_higher_snr(quick):
     options = "--scheme", "paths", "--bits", 64, "--users", 12, "--rank", "auto", "--snr"
-    weak, strong = quick(*options, -25), quick(*options, 15)
+    weak, strong = quick(*options, -25), quick(*options, 25)
     for method in ("paths", "ideal"):
         assert value(weak, method, "rank") < 1.5 < 3 < value(strong, method, "rank")
 
@@ -341,6 +461,8 @@ def test_auto_takes_more_layers_at_a_higher_snr(quick):
         (("--channels", "h.npy", "--history", 5), "give --samples"),
         (("--channels", "umi", "--device", "abacus"), "Sionna has cpu"),
         (("--ahead", 1), "needs a history"),
+        (("--inr", 5), "need --interferers"),
+        (("--rank", 3, "--max-rank", 2), "max_rank is 2"),
     ],
 )
 def test_bad_options(tmp_path, options, cause):

@@ -9,13 +9,13 @@ import torch
 
 from semcsi import Decoder, Encoder
 from semcsi.data.sample import load_sample
-from semcsi.evaluation import metrics, results
-from semcsi.evaluation.intervals import Bootstrap, independent_units
-from semcsi.evaluation.scoring import evaluate, score
+from semcsi.evaluation import metrics, scorer
+from semcsi.evaluation.bundles.evaluate import evaluate, evaluate_snrs
+from semcsi.evaluation.intervals import Bootstrap, estimate, independent_units
 from semcsi.evaluation.truth import spatial_rank
 from semcsi.feedback.bundle import SHIPPED, Bundle
 from semcsi.radio.types import as_pairs
-from semcsi_console import plots
+from semcsi_console.output import plots
 from semcsi_training import losses
 from support import GRID, plane_wave, refused, run, run_json
 
@@ -31,9 +31,9 @@ def test_eigenvectors_match_a_plain_svd(pilots):
 
 def test_loading_a_graph_is_not_timed(monkeypatch):
     bundle = Bundle.open("paper")
-    monkeypatch.setattr(results, "time", SimpleNamespace(perf_counter=lambda: len(bundle._graphs)))
+    monkeypatch.setattr(scorer, "time", SimpleNamespace(perf_counter=lambda: len(bundle._graphs)))
     halves = {"paper": (Encoder(bundle), Decoder(bundle))}
-    scored = score(halves, load_sample().subset(4, 0), 10.0, payloads=True)
+    scored = evaluate_snrs(halves, load_sample().subset(4, 0), [10.0], payloads=True).scores
     assert "csi-32.onnx" in bundle._graphs
     assert all(scores.seconds == {"ue": 0, "gnb": 0} for scores in scored)
 
@@ -73,12 +73,32 @@ def test_intervals_widen_when_neighbours_agree():
     sample = load_sample()
     bootstrap = Bootstrap(independent_units(len(sample), sample.positions), 0)
     independent = np.random.default_rng(0).normal(size=len(sample))
-    narrow, wide = (bootstrap.mean(v / v.std()) for v in (independent, sample.positions[:, 0]))
+    narrow, wide = (
+        estimate(bootstrap.means(v / v.std())) for v in (independent, sample.positions[:, 0])
+    )
     assert narrow["high"] - narrow["low"] == pytest.approx(3.92 / len(sample) ** 0.5, rel=0.3)
     assert wide["high"] - wide["low"] > 5 * (narrow["high"] - narrow["low"])
-    assert bootstrap.percentile(independent, 95)["value"] == pytest.approx(
+    assert bootstrap.percentiles(independent, 95)[0] == pytest.approx(
         np.percentile(independent, 95), abs=0.01
     )
+
+
+def test_intervals_from_five_units_cover_the_truth():
+    bootstrap, rng = Bootstrap(np.arange(5), 0), np.random.default_rng(0)
+    ends = [estimate(bootstrap.means(rng.normal(size=5))) for _ in range(400)]
+    assert np.mean([end["low"] < 0 < end["high"] for end in ends]) > 0.9  # unwidened, 0.83
+
+
+def test_paths_reports_share_the_table_with_paired_leads(encoder, decoder):
+    models, users = {"model": (encoder, decoder)}, load_sample().subset(40, 0)
+    rows = evaluate(models, users, 10, reports=True, codebooks=True)
+    by_series = {row["series"]: row for row in rows}
+    precoders, channel = (
+        by_series[f"paths, {kind}, 128 bits"] for kind in ("precoders", "channel")
+    )
+    assert precoders["versus"]["method"] == "eType II-style"
+    assert precoders["versus"]["sgcs"]["low"] > 0
+    assert channel["nmse_db"]["value"] < by_series["model, 8 floats"]["nmse_db"]["value"]
 
 
 def test_the_default_model_meets_its_published_quality(encoder, decoder):
@@ -101,7 +121,9 @@ def test_the_command_writes_all_its_files(tmp_path):
     printed = run(
         "evaluate", "--users", 60, "--snr", "-5,inf", "--model", bundle, "--out", tmp_path
     )
-    assert "eType II-style" in printed
+    assert all(word in printed for word in ("eType II-style", "paths", "aligned"))
+    for name in ("results.json", "results.csv", "users.csv", "table.tex"):
+        assert "aligned" in (tmp_path / name).read_text()
     report = json.loads((tmp_path / "results.json").read_text())
     rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
     assert [float(row["sgcs"]) for row in rows] == [row["sgcs"]["value"] for row in report["rows"]]
@@ -125,7 +147,7 @@ def test_every_scored_method_is_on_the_figures(encoder, decoder):
     models, users = {"_mine": (encoder, decoder)}, load_sample().subset(20, 0)
     rows = evaluate(models, users, 10, feedback_snrs_db=[20])
     for draw in (
-        lambda panel: plots.against_bits(panel, rows, 10),
+        lambda panel: plots.against_bits(panel, rows, "sgcs", ""),
         lambda panel: plots.against_snr(panel, rows, "sgcs", ""),
     ):
         draw(panel := plots.panels([""])[1][0])

@@ -10,7 +10,7 @@ import torch
 from semcsi.data.channels import Channels
 from semcsi.data.splits import Split
 from semcsi.errors import InputError
-from semcsi.evaluation.scoring import evaluate
+from semcsi.evaluation.bundles.evaluate import evaluate
 from semcsi.feedback.bundle import MANIFEST_FILE, Bundle, load_graph, seal, write_bundle
 from semcsi.feedback.decoder import Decoder
 from semcsi.feedback.encoder import Encoder

@@ -44,9 +44,9 @@ def channels(
     """Write channels [user, rx, port, tone] of unit power, and beside them how they were made."""
     from semcsi.data.atomic import is_stream
     from semcsi.evaluation.results import versions
+    from semcsi_console.output.files import command_line
+    from semcsi_console.output.tables import status
     from semcsi_console.outputs import check_output, counted, write_array, write_json
-    from semcsi_console.publish import command_line
-    from semcsi_console.tables import status
 
     if (subband or rank) and not eigenvectors:
         raise click.UsageError("--subband and --rank are for --eigenvectors")

@@ -1,4 +1,4 @@
-"""The dashboard."""
+"""`semcsi dashboard`."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import click
 from click.core import ParameterSource
 
 from semcsi_console import options
-from semcsi_console.commands.run import run
 from semcsi_console.options import PORT, option
 
 own_model = option(
@@ -32,8 +31,7 @@ def refuse_unused_model(settings: dict[str, Any]) -> None:
 @option("--port", type=PORT, default=8000)
 def dashboard(**settings: Any) -> None:
     """Show the feedback link in a browser."""
+    from semcsi_console.dashboard import app
+
     refuse_unused_model(settings)
-    run("dashboard.app:dashboard", settings)
-
-
-COMMANDS = [dashboard]
+    app.dashboard(**settings)

@@ -43,7 +43,7 @@ def decode(
     from semcsi.feedback.bundle import SHIPPED, shipped_name
     from semcsi_console import outputs
     from semcsi_console.inputs import read_message
-    from semcsi_console.tables import status
+    from semcsi_console.output.tables import status
 
     outputs.check_output(file, output or STDOUT)
     to_array = output is not None and output.suffix.lower() in outputs.ARRAY_SUFFIXES

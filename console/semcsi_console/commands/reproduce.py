@@ -35,10 +35,10 @@ def reproduce(
     from semcsi.data.atomic import write_bytes
     from semcsi.data.channels import Multipath
     from semcsi.data.splits import natural_split
-    from semcsi.evaluation.scoring import PAPER_SNRS_DB
+    from semcsi.evaluation.published import PAPER_SNRS_DB
     from semcsi.radio.grid import Grid
-    from semcsi_console import plots
-    from semcsi_console.tables import show, show_json, snr_label, status, table
+    from semcsi_console.output import plots
+    from semcsi_console.output.tables import show, show_json, snr_label, status, table
     from semcsi_training.loop import check_device
     from semcsi_training.paper.table import finished_cells, is_in_paper, plan, run_cell
 

@@ -56,7 +56,7 @@ def train(
     from semcsi.errors import InputError
     from semcsi.feedback.bundle import Bundle
     from semcsi.radio.grid import Grid
-    from semcsi_console.tables import score_table, show, show_json, status
+    from semcsi_console.output.tables import score_table, show, show_json, status
     from semcsi_training import train as training
     from semcsi_training.catalogue import recipe_of
     from semcsi_training.loop import check_device

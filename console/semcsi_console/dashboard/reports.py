@@ -54,7 +54,7 @@ def curves(client: Client, rank: int, snr_db: float) -> View:
     clean, noisy = _clean(), _estimates(range(USERS), snr_db)
 
     def point(**choice: Any) -> dict[str, float]:
-        report = client.report(noisy, CONFIG.replace(rank=rank, **choice))
+        report = _report(client, noisy, snr_db, rank=rank, **choice)
         return {"bits": float(report.bits.mean())} | _rates(clean, client.precoders(report), snr_db)
 
     def best_etype2(combination: int) -> View:
@@ -81,7 +81,7 @@ def curves(client: Client, rank: int, snr_db: float) -> View:
 def one_user(client: Client, user: int, bits: int | None, rank: int, snr_db: float) -> View:
     """One `paths` report, and the precoder that it gives beside the ideal one."""
     clean = _clean()[user][None]
-    report = client.report(_estimates([user], snr_db), CONFIG.replace(bits=bits, rank=rank))
+    report = _report(client, _estimates([user], snr_db), snr_db, bits=bits, rank=rank)
     precoders = {"sent": client.precoders(report), "ideal": _ideal(clean, rank)}
     patterns = {name: _pattern(w[0]) for name, w in precoders.items()}
     peak = float(max(pattern.max() for pattern in patterns.values()))
@@ -96,6 +96,10 @@ def one_user(client: Client, user: int, bits: int | None, rank: int, snr_db: flo
             for name, w in precoders.items()
         },
     }
+
+
+def _report(client: Client, estimates: Complex, snr_db: float, **choice: Any) -> Report:
+    return client.report(estimates, CONFIG.replace(**choice), estimate_noise=10 ** (-snr_db / 10))
 
 
 def _pattern(precoders: Complex) -> Real:

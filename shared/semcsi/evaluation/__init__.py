@@ -1,1 +1,1 @@
-"""Metrics, baselines, and the scoring of a bundle."""
+"""One scorer with its measures and intervals, and its two fronts, `evaluate` and `compare`."""

@@ -61,11 +61,27 @@ def aligned_nmse(clean: Complex, estimate: Complex, *, timed: bool = True) -> Re
     return error
 
 
+def plain_nmse(clean: Complex, estimate: Complex) -> Real:
+    """‖h − ĥ‖² / ‖h‖² as a ratio, with no alignment; both are [batch, rx, port, tone].
+
+    Tones on which `clean` is all zero were not measured, and take no part.
+    """
+    power = (np.abs(clean) ** 2).sum(axis=(1, 2), dtype=float)
+    error = (np.abs(clean - estimate) ** 2).sum(axis=(1, 2), dtype=float)
+    ratio: Real = error.sum(axis=1, where=power > 0) / power.sum(axis=1)
+    return ratio
+
+
+def decibels(ratio: Real) -> Real:
+    """10 log10 of a ratio of powers, down to −100 dB."""
+    level: Real = 10 * np.log10(ratio.clip(1e-10))
+    return level
+
+
 def gain_loss_db(gains: Real, beam: Index) -> Real:
     """How far `beam` [batch] is below the best of `gains` [batch, beam]."""
     kept = gains[np.arange(len(gains)), beam] / gains.max(axis=1)
-    loss: Real = 10 * np.log10(1 / kept.clip(1e-10))
-    return loss
+    return np.abs(decibels(kept))
 
 
 def spectral_efficiency(clean: Complex, vectors: Complex, snr_db: float) -> Real:

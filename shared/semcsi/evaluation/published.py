@@ -4,6 +4,9 @@ C. J. Vaca-Rubio, K. Vandikas, A. Vulgarakis Feljan, "Semantic CSI Feedback for 
 Task-Aware Embeddings from Sparse Pilots Outperform Full-Bandwidth Reconstruction".
 """
 
+import math
+
+PAPER_SNRS_DB = (-5.0, 5.0, 10.0, 15.0, 30.0, math.inf)
 PUBLISHED_TOP1 = {
     ("full", "SF", "Direct"): (63.1, 78.5, 79.9, 80.1, 80.3, 80.2),
     ("full", "SF", "CsiNet"): (3.9, 5.2, 5.1, 5.2, 4.5, 4.5),

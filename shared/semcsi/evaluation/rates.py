@@ -1,10 +1,14 @@
-"""Measures of MIMO precoders [user, subband, port, layer], on channels [user, rx, port, tone]."""
+"""Measures of MIMO precoders [user, subband, port, layer], on channels [user, rx, port, tone].
+
+Tones and subbands that are all zero were not measured, and take no part.
+"""
 
 import numpy as np
 
-from semcsi.radio.mmse import layer_sinr, rate
+from semcsi.radio.mmse import layer_sinr
 from semcsi.radio.subbands import by_subband
 from semcsi.radio.types import Complex, Real
+from semcsi.reports import cqi
 
 REGULARISATION = 0.05
 
@@ -18,13 +22,33 @@ def _unit_layers(precoders: Complex) -> Complex:
 def layer_sgcs(true: Complex, precoders: Complex) -> Real:
     """mean_subband |vᴴ w|² / (‖v‖² ‖w‖²) for each layer, [user, layer] (TR 38.843 §6.2.1)."""
     cosine = (_unit_layers(true).conj() * _unit_layers(precoders)).sum(axis=2)
-    squared: Real = (np.abs(cosine) ** 2).mean(axis=1)
+    measured = true.any(axis=(2, 3)).sum(axis=1, keepdims=True)
+    squared: Real = (np.abs(cosine) ** 2).sum(axis=1) / measured
     return squared
 
 
+def one_user_rates(
+    channel: Complex, precoders: Complex, subband: int, snr_db: float, cqi_table: str = "256qam"
+) -> tuple[Real, Real]:
+    """Two rates in bit/s/Hz [user] at an MMSE receiver, for precoders with a total power of 1.
+
+    Returns:
+        Shannon's, mean_tone Σ_layer log2(1 + SINR); and the scheduled rate, which is the rank times
+        the efficiency of the highest CQI that this link carries.
+    """
+    measured = channel.any(axis=(1, 2))
+    sinr = layer_sinr(channel, precoders, subband, 10 ** (-snr_db / 10))
+    shannon = np.log2(1 + sinr).sum(axis=(1, 2)) / measured.sum(axis=1)
+    rank = precoders.any(axis=(1, 2)).sum(axis=1)
+    # CQI reads an SINR of exactly zero as a tone that was not measured.
+    sinr += np.finfo(float).tiny * measured[..., None]
+    carried = cqi.measure(sinr, rank, sinr.shape[1], cqi_table)[0]
+    return shannon, cqi.scheduled_rate(carried, rank, cqi_table)
+
+
 def one_user_rate(channel: Complex, precoders: Complex, subband: int, snr_db: float) -> Real:
-    """bit/s/Hz [user] with an MMSE receiver, for precoders with a total power of 1."""
-    return rate(layer_sinr(channel, precoders, subband, 10 ** (-snr_db / 10)))
+    """Shannon's rate alone; see `one_user_rates`."""
+    return one_user_rates(channel, precoders, subband, snr_db)[0]
 
 
 def group_rate(
@@ -54,5 +78,6 @@ def group_rate(
     covariance = gain @ gain.conj().swapaxes(3, 4) + np.eye(receivers)
     mine = np.einsum("gutrul->gutrl", gain.reshape(*gain.shape[:4], size, layers))
     heard = (mine.conj() * np.linalg.solve(covariance, mine)).sum(axis=3).real
-    total: Real = -np.log2(1 - heard).sum(axis=(1, 3)).mean(axis=1)
+    measured = channel[: groups * size].any(axis=(1, 2)).sum(axis=1).reshape(groups, size)
+    total: Real = (-np.log2(1 - heard).sum(axis=(2, 3)) / measured).sum(axis=1)
     return total

@@ -16,7 +16,7 @@ from semcsi.data.atomic import write_bytes
 from semcsi.data.channels import Channels
 from semcsi.data.splits import Split, SplitKind
 from semcsi.errors import InputError
-from semcsi.evaluation.scoring import PAPER_SNRS_DB
+from semcsi.evaluation.published import PAPER_SNRS_DB
 from semcsi.radio.grid import Grid
 from semcsi_training.feed import Feed
 from semcsi_training.loop import Schedule, console, fit

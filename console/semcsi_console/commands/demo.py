@@ -1,26 +1,36 @@
 """`semcsi demo`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from semcsi.api.client import Client
-from semcsi.data.sample import load_sample
-from semcsi.data.uma_sample import load_uma_sample
-from semcsi.evaluation.comparison import compare
-from semcsi.evaluation.published import PUBLISHED_BEST
-from semcsi.evaluation.results import Row
-from semcsi.evaluation.scoring import PAPER_SNRS_DB, evaluate
-from semcsi_console.compare_tables import describe, headlines, match_sheets
-from semcsi_console.loadtest.run import Load, run_load
-from semcsi_console.loadtest.traffic import prepare_traffic
-from semcsi_console.local import services
-from semcsi_console.tables import cell, show, show_json, snr_label, status, table
+import click
+
+from semcsi_console import options
+from semcsi_console.options import COUNT, option
+
+if TYPE_CHECKING:
+    from semcsi.api.client import Client
+    from semcsi.evaluation.results import Row
 
 MODELS = ("default", "paper")
 REPORT_USERS = 200
 COMBINATIONS, BUDGETS = (1, 3, 6), (32, 48, 64, 96, 128, 192, 384)
 
 
+@click.command()
+@option("--users", type=COUNT, default=2000, help="Of the built-in sample.")
+@options.as_json
 def demo(users: int, as_json: bool) -> None:
+    """Send ray-traced users, then NR reports, through both services."""
+    from semcsi.api.client import Client
+    from semcsi.data.sample import load_sample
+    from semcsi.evaluation.bundles.evaluate import evaluate
+    from semcsi.evaluation.published import PAPER_SNRS_DB, PUBLISHED_BEST
+    from semcsi_console.loadtest.run import Load, run_load
+    from semcsi_console.loadtest.traffic import prepare_traffic
+    from semcsi_console.local import services
+    from semcsi_console.output.comparisons import describe, headlines, match_sheets
+    from semcsi_console.output.tables import cell, show, show_json, snr_label, status, table
+
     channels = load_sample().subset(users, seed=0)
     rows: dict[tuple[str, str], Row] = {}
     latency: dict[str, Any] = {}
@@ -75,7 +85,10 @@ def demo(users: int, as_json: bool) -> None:
     )
 
 
-def _compare_reports(client: Client, users: int) -> Row:
+def _compare_reports(client: "Client", users: int) -> "Row":
+    from semcsi.data.uma_sample import load_uma_sample
+    from semcsi.evaluation.schemes.compare import compare
+
     channels = load_uma_sample().first(users)
     return compare(
         ["paths", "etype2"], channels, bits=BUDGETS, combinations=COMBINATIONS, services=client

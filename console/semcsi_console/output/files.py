@@ -1,4 +1,4 @@
-"""The files that `evaluate` and `compare` leave for a paper."""
+"""The files that a command leaves for a paper."""
 
 import csv
 import json
@@ -16,9 +16,9 @@ from click.core import ParameterSource
 from semcsi.data.atomic import replacing, write_bytes
 from semcsi.evaluation.results import Row, Scores
 from semcsi.radio.types import Index
-from semcsi_console.tables import Sheet, status
+from semcsi_console.output.tables import Sheet, status
 
-UNRECORDED = ("api_key", "as_json", "out", "plot")
+UNRECORDED = ("api_key", "as_json", "out", "plot", "workers")
 ENDS = {"value": "", "low": "_low", "high": "_high"}
 LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -94,7 +94,7 @@ def write_users(path: Path, results: Sequence[Scores], labels: Sequence[str], id
 
     def lines() -> Iterable[Sequence[object]]:
         for scores in results:
-            own, users = [_as_text(scores.labels[name]) for name in labels], scores.users
+            own, users = [_as_text(scores.labels.get(name)) for name in labels], scores.users
             absent = np.full(len(ids), np.nan)
             values = np.column_stack([users.get(name, absent) for name in measures])
             for user, line in zip(ids.tolist(), values, strict=True):

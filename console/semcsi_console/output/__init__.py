@@ -1,0 +1,1 @@
+"""What the commands show and leave behind: tables, figures and files."""

@@ -1,0 +1,1 @@
+"""`evaluate`: bundles and their baselines, on the pilots of a bundle's grid."""

@@ -1,0 +1,1 @@
+"""`compare`: schemes of reports and their baselines, on MIMO channels."""
