@@ -16,7 +16,7 @@ from semcsi.errors import InputError
 from semcsi.radio.grid import Grid
 from semcsi_console import outputs
 from semcsi_console.commands import channels as command
-from support import GRID, match, program, refused, run
+from support import GRID, match, program, refused, run, write_scenario
 
 LAST_OF_CDL_A = 9.6586  # its last cluster's delay, in delay spreads
 
@@ -73,6 +73,11 @@ def test_what_a_source_cannot_honour_is_refused_for_both_kinds(options, text):
     for load in (lambda source: source.load(GRID), Source.load_mimo):
         with pytest.raises(InputError, match=text):
             load(Source(**options))
+
+
+def test_a_users_scenario_is_not_hidden_by_a_built_in_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_scenario(tmp_path / "campus").parent)
+    assert Source(name="campus").load(GRID).name == "campus"
 
 
 def test_a_written_file_is_the_source_and_its_command_makes_it_again(tmp_path):

@@ -45,7 +45,6 @@ def channels(
     from semcsi.data.atomic import is_stream
     from semcsi.evaluation.results import versions
     from semcsi_console.output.files import command_line
-    from semcsi_console.output.tables import status
     from semcsi_console.outputs import check_output, counted, write_array, write_json
 
     if (subband or rank) and not eigenvectors:
@@ -80,7 +79,7 @@ def channels(
     }
     if not is_stream(output):
         write_json(output.with_name(f"{output.name}.json"), about)
-    status.print(f"Wrote {len(users)} users of {users.description}, seed {source.seed}")
+    click.echo(f"Wrote {len(users)} users of {users.description}, seed {source.seed}", err=True)
 
 
 def _load(source: "Source", estimate_ms: float | None) -> "MimoChannels":

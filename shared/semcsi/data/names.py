@@ -17,6 +17,12 @@ def names_a_file(name: str) -> bool:
     return path.is_file() or (path.suffix.lower() in (*SUFFIXES, *UNREAD) and not path.is_dir())
 
 
+def known_name(name: str) -> str | None:
+    """`name` in lower case, unless the user has a DeepMIMO scenario that is called so."""
+    folders = Path(name), Path("deepmimo_scenarios", name.lower())
+    return None if any((folder / "params.json").exists() for folder in folders) else name.lower()
+
+
 def unknown_source(name: str) -> InputError:
     return InputError(
         f"{name!r:.100} is no file or folder, and none of "

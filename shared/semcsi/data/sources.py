@@ -1,5 +1,6 @@
 """Channels by name, for every command and for training."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from importlib.util import find_spec
@@ -9,11 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from semcsi.data.arrays import Reading
-from semcsi.data.channels import Channels, Rays
+from semcsi.data.channels import Channels
 from semcsi.data.clusters import random_clusters
 from semcsi.data.files import MimoFile, PilotFile, StoredChannels
-from semcsi.data.mimo import Band, MimoChannels
-from semcsi.data.names import BUILT_IN, CDL_MODELS, TR38901_MODELS, names_a_file, unknown_source
+from semcsi.data.mimo import BLOCK, Band, MimoChannels
+from semcsi.data.names import (
+    BUILT_IN,
+    CDL_MODELS,
+    TR38901_MODELS,
+    known_name,
+    names_a_file,
+    unknown_source,
+)
 from semcsi.data.sample import SPACING_HZ, load_sample
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.errors import InputError, TooLargeError
@@ -79,17 +87,19 @@ class Source(Reading):
 
     def load(self, grid: Grid) -> Channels:
         """For a bundle: all of a site's users, or `users` new ones of a random model."""
-        name, users = self.name.lower(), self.users or GRID_USERS
+        name, users = known_name(self.name), self.users or GRID_USERS
         channels: Channels
         if self.is_file:
             self._values("a file", {}, "layout", *READING)
             file = PilotFile(Path(self.name), grid, self)
             layout = file.axes.layout(None if self.layout is None else str(self.layout))
             channels, values = StoredChannels.of(file, layout), {"layout": layout}
+        elif name == "clusters":
+            values = self._values(name, {"spacing_khz": GRID_MODEL["spacing_khz"]})
+            channels = random_clusters(users, self.seed, 1e3 * values["spacing_khz"])
         elif name in BUILT_IN:
-            spacing_khz = GRID_MODEL["spacing_khz"] if name == "clusters" else SPACING_HZ / 1e3
-            values = self._values(name, {"spacing_khz": spacing_khz})
-            channels = self._rays(users, 1e3 * values["spacing_khz"])
+            values = self._values(name, {"spacing_khz": SPACING_HZ / 1e3})
+            channels = load_sample(1e3 * values["spacing_khz"])
         elif name in TR38901_MODELS:
             from semcsi.data.tr38901 import draw_channels
 
@@ -109,7 +119,7 @@ class Source(Reading):
 
     def load_mimo(self, times_s: Sequence[float] = (0.0,)) -> MimoChannels:
         """For reports. Users who move are sampled at `times_s`, from 0 upwards."""
-        name, users = self.name.lower(), self.users or MIMO_USERS
+        name, users = known_name(self.name), self.users or MIMO_USERS
         if self.is_file:
             return self._mimo_file()
         # `layout` may be stated for any source, since no port order is then read from the user.
@@ -121,10 +131,7 @@ class Source(Reading):
             single = self._fixed(name, {"polarisations": 1, "receivers": 1})
             values = self._values(name, ARRAYS | single | BAND, "layout")
             panel, band = _sizes(values)
-            rays = self._rays(users, band.spacing_hz)
-            # In random order, since users who are served together should not be neighbours.
-            chosen = np.random.default_rng(self.seed).permutation(len(rays))[:users]
-            channels = MimoChannels.of_rays(rays.take(chosen), panel, band)
+            channels = (_clusters if name == "clusters" else _campus)(panel, band, users, self.seed)
         elif name in TR38901_MODELS:
             from semcsi.data.tr38901 import draw_mimo
 
@@ -154,11 +161,6 @@ class Source(Reading):
                 download=self.download,
             )
         return replace(channels, parameters=values)
-
-    def _rays(self, users: int, spacing_hz: float) -> Rays:
-        if self.name.lower() == "clusters":
-            return random_clusters(users, self.seed, spacing_hz)
-        return load_sample(spacing_hz)
 
     def _mimo_file(self) -> MimoChannels:
         array = ("columns", "rows", "layout")
@@ -246,6 +248,29 @@ class Source(Reading):
     def _given(self) -> Values:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: v for name, v in values.items() if v is not None and v is not False}
+
+
+def _campus(panel: Panel, band: Band, users: int, seed: int) -> MimoChannels:
+    """In random order, since users who are served together should not be neighbours."""
+    rays = load_sample(band.spacing_hz)
+    chosen = np.random.default_rng(seed).permutation(len(rays))[:users]
+    return MimoChannels.of_rays(rays.take(chosen), panel, band)
+
+
+def _clusters(panel: Panel, band: Band, users: int, seed: int) -> MimoChannels:
+    """Drawn a block at a time, so that more users with one seed extend fewer."""
+
+    def block(number: int) -> MimoChannels:
+        block_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
+        return MimoChannels.of_rays(
+            random_clusters(BLOCK, block_seed, band.spacing_hz), panel, band
+        )
+
+    def blocks() -> Iterator[Complex]:
+        for number in itertools.count():
+            yield from block(number).blocks()
+
+    return replace(block(0), users=users, blocks=blocks)
 
 
 def _refuse(names: set[str], kind: str) -> None:
