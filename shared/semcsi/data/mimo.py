@@ -182,8 +182,7 @@ class MimoChannels(Described):
 
 
 def _has_paths(block: Complex) -> Array:
-    measured: Array = block.reshape(len(block), -1).any(axis=1)
-    return measured
+    return np.asarray(block.reshape(len(block), -1).any(axis=1))
 
 
 def _as_panel(sizes: Any) -> Panel:

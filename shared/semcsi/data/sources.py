@@ -89,6 +89,7 @@ class Source(Reading):
         """For a bundle: all of a site's users, or `users` new ones of a random model."""
         name, users = known_name(self.name), self.users or GRID_USERS
         channels: Channels
+        values: Values
         if self.is_file:
             self._values("a file", {}, "layout", *READING)
             file = PilotFile(Path(self.name), grid, self)
