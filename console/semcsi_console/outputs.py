@@ -66,9 +66,13 @@ def write_decoded(
     path: Path, name: str, message: AnyMessage, decode: Callable[[AnyMessage], Complex]
 ) -> None:
     """Decode a message a few samples at a time, to one array with its batch axes in front."""
-    size = max(1, DECODED_BYTES // decode(next(message.split(1))).nbytes)
-    parts = counted(message.split(min(size, DECODED_SAMPLES)), "Decoding", len(message))
-    write_array(path, name, each_part(parts, decode), message.shape)
+
+    def arrays() -> Iterator[Complex]:
+        size = max(1, DECODED_BYTES // decode(next(message.split(1))).nbytes)
+        parts = counted(message.split(min(size, DECODED_SAMPLES)), "Decoding", len(message))
+        yield from each_part(parts, decode)
+
+    write_array(path, name, arrays(), message.shape)
 
 
 def write_array(
