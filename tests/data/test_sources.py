@@ -14,8 +14,8 @@ from semcsi.data.sources import Source
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.errors import InputError
 from semcsi.radio.grid import Grid
-from semcsi_console import outputs
 from semcsi_console.commands import channels as command
+from semcsi_console.output import writing
 from support import GRID, match, program, refused, run, write_scenario
 
 LAST_OF_CDL_A = 9.6586  # its last cluster's delay, in delay spreads
@@ -132,7 +132,7 @@ def test_octave_reads_a_large_mat_file(tmp_path, batch):
     values = np.random.default_rng(0).normal(size=(*batch, 2, 3, 4, 2)).view(complex)[..., 0]
     flat = values.reshape(-1, 2, 3, 4)
     parts = (flat[start : start + 3] for start in range(0, len(flat), 3))
-    outputs.write_array(tmp_path / "large.mat", "H", parts, batch, v7_bytes=0)
+    writing.write_array(tmp_path / "large.mat", "H", parts, batch, v7_bytes=0)
     with pytest.raises(NotImplementedError, match=r"v7\.3"):
         scipy.io.loadmat(tmp_path / "large.mat")
     script = "load large.mat; save -v7 small.mat H"

@@ -45,7 +45,7 @@ def channels(
     from semcsi.data.atomic import is_stream
     from semcsi.evaluation.results import versions
     from semcsi_console.output.files import command_line
-    from semcsi_console.outputs import check_output, counted, write_array, write_json
+    from semcsi_console.output.writing import check_output, counted, write_array, write_json
 
     if (subband or rank) and not eigenvectors:
         raise click.UsageError("--subband and --rank are for --eigenvectors")

@@ -18,7 +18,7 @@ def csi(file: Path, output: Path, scheme: str | None, workers: int | None) -> No
     """Decode reports of --objective channel to channels [..., rx, port, tone]."""
     import semcsi
     from semcsi_console.inputs import read_reports
-    from semcsi_console.outputs import check_output, write_decoded
+    from semcsi_console.output.writing import check_output, write_decoded
 
     check_output(file, output)
     write_decoded(output, "csi", read_reports(file, scheme), partial(semcsi.csi, workers=workers))

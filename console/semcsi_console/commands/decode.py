@@ -41,12 +41,12 @@ def decode(
     import semcsi
     from semcsi.data.atomic import STDOUT, write_bytes
     from semcsi.feedback.bundle import SHIPPED, shipped_name
-    from semcsi_console import outputs
     from semcsi_console.inputs import read_message
+    from semcsi_console.output import writing
     from semcsi_console.output.tables import status
 
-    outputs.check_output(file, output or STDOUT)
-    to_array = output is not None and output.suffix.lower() in outputs.ARRAY_SUFFIXES
+    writing.check_output(file, output or STDOUT)
+    to_array = output is not None and output.suffix.lower() in writing.ARRAY_SUFFIXES
     message = read_message(file)
     if isinstance(message, semcsi.Report):
         if output is None or task not in (None, "precoder") or not (task or to_array):
@@ -54,14 +54,14 @@ def decode(
             raise semcsi.InputError(
                 f"{file} holds reports: semcsi {command} {file} -o {command}.npy"
             )
-        return outputs.write_decoded(output, "precoders", message, semcsi.precoders)
+        return writing.write_decoded(output, "precoders", message, semcsi.precoders)
 
     task = task or ("precoder" if subbands else "csi" if to_array else "beam")
     if subbands and task != "precoder":
         raise semcsi.InputError(f"--subbands is for the precoder, not the {task}")
     text_suffixes = (".json", ".csv") if as_json else (".csv", ".json")
-    suffixes = text_suffixes if task in ("beam", "rank") else outputs.ARRAY_SUFFIXES
-    suffix = outputs.choose_suffix(output, task, suffixes)
+    suffixes = text_suffixes if task in ("beam", "rank") else writing.ARRAY_SUFFIXES
+    suffix = writing.choose_suffix(output, task, suffixes)
     output = output or STDOUT
     decoder = semcsi.Decoder(model or SHIPPED / (shipped_name(message.model_id) or "default"))
     manifest = decoder.manifest
@@ -70,12 +70,12 @@ def decode(
 
     if task == "csi":
         csi = partial(decoder.csi, subcarriers=subcarriers)
-        return outputs.write_decoded(output, task, message, csi)
+        return writing.write_decoded(output, task, message, csi)
     if task == "precoder":
         precoder = partial(decoder.precoder, subbands=subbands)
-        return outputs.write_decoded(output, task, message, precoder)
+        return writing.write_decoded(output, task, message, precoder)
     values = decoder.beam(message) if task == "beam" else decoder.rank(message)
     if suffix == ".json":
-        return outputs.write_json(output, manifest.stamp() | {task: values})
+        return writing.write_json(output, manifest.stamp() | {task: values})
     lines = (f"{sample},{value}\n" for sample, value in enumerate(np.atleast_1d(values).tolist()))
     write_bytes(output, f"sample,{task}\n{''.join(lines)}".encode())

@@ -30,7 +30,7 @@ def encode(
     from semcsi.feedback.encoder import Encoder
     from semcsi.feedback.message import Feedback
     from semcsi.messages import each_part
-    from semcsi_console.outputs import check_json_output, counted, write_json
+    from semcsi_console.output.writing import check_json_output, counted, write_json
 
     check_json_output(file, output := output or STDOUT, "feedback")
     encoder = Encoder(model)

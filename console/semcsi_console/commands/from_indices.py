@@ -24,7 +24,7 @@ def from_indices(file: Path, output: Path | None, **settings: Any) -> None:
     from semcsi.api import wire
     from semcsi.data.atomic import STDOUT
     from semcsi_console.inputs import read_config, read_json
-    from semcsi_console.outputs import check_json_output, write_json
+    from semcsi_console.output.writing import check_json_output, write_json
 
     check_json_output(file, output := output or STDOUT, "report")
     content = read_json(file, wire.loads)

@@ -17,7 +17,7 @@ def indices(file: Path, output: Path | None, scheme: str | None) -> None:
     import semcsi
     from semcsi.data.atomic import STDOUT
     from semcsi_console.inputs import read_reports
-    from semcsi_console.outputs import check_json_output, write_json
+    from semcsi_console.output.writing import check_json_output, write_json
 
     check_json_output(file, output := output or STDOUT, "PMI")
     reports = read_reports(file, scheme)

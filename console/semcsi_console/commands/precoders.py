@@ -21,7 +21,7 @@ def precoders(
     """Decode a report file to precoders [..., subband, port, layer]."""
     import semcsi
     from semcsi_console.inputs import read_reports
-    from semcsi_console.outputs import check_output, write_decoded
+    from semcsi_console.output.writing import check_output, write_decoded
 
     check_output(file, output)
     decode = partial(semcsi.precoders, as_specified=as_specified, workers=workers)

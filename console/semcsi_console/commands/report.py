@@ -49,11 +49,12 @@ def report(
     from semcsi.data.atomic import STDOUT
     from semcsi.data.files import CovarianceFile
     from semcsi.messages import each_part
-    from semcsi_console import inputs, outputs
+    from semcsi_console import inputs
+    from semcsi_console.output import writing
 
     for read in (file, interference, settings["config"]):
         if read:
-            outputs.check_json_output(read, output or STDOUT, "report")
+            writing.check_json_output(read, output or STDOUT, "report")
     if (interference_variable or interference_axes) and not interference:
         raise click.UsageError("give --interference, the file that its other options describe")
     fields = inputs.read_config(settings)
@@ -79,6 +80,6 @@ def report(
             workers=workers,
         )
 
-    parts = each_part(outputs.counted(source.chunks(), "Reporting", len(source)), make)
+    parts = each_part(writing.counted(source.chunks(), "Reporting", len(source)), make)
     reports = semcsi.Report.join(parts).reshape(source.axes.batch_shape)
-    outputs.write_json(output or STDOUT, reports.fields())
+    writing.write_json(output or STDOUT, reports.fields())

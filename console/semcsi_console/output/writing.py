@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from rich.progress import Progress
 
 from semcsi.api import wire
 from semcsi.data.atomic import is_stream, replacing, write_bytes
@@ -15,7 +14,7 @@ from semcsi.data.formats import SUFFIXES
 from semcsi.errors import InputError
 from semcsi.messages import Message, each_part, stack
 from semcsi.radio.types import Complex
-from semcsi_console.output.tables import status
+from semcsi_console.output.tables import progress_bar
 
 Part = TypeVar("Part", bound=Sized)
 AnyMessage = TypeVar("AnyMessage", bound=Message)
@@ -51,11 +50,10 @@ def choose_suffix(output: Path | None, what: str, suffixes: tuple[str, ...]) -> 
 
 def counted(parts: Iterable[Part], title: str, samples: int) -> Iterator[Part]:
     """The parts of a batch, with a progress bar on a terminal."""
-    with Progress(console=status, transient=True, disable=not status.is_terminal) as bar:
-        task = bar.add_task(title, total=samples)
+    with progress_bar(title, samples) as advance:
         for part in parts:
             yield part
-            bar.advance(task, len(part))
+            advance(len(part))
 
 
 def write_json(path: Path, content: Any) -> None:
