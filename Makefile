@@ -30,7 +30,7 @@ wheels: .venv/dev
 lowest: .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest \
-		hypothesis pytest pyyaml schemathesis "tritonclient[http]"
+		httpx hypothesis pytest pyyaml schemathesis "tritonclient[http]"
 	$(BIN)/uv pip install --quiet --python .venv-lowest --upgrade --resolution lowest-direct \
 		--only-binary :all: --editable ".[matlab,plot]"
 	.venv-lowest/bin/pytest $(LOWEST_TESTS)
@@ -46,7 +46,6 @@ examples: .venv/dev
 # Needs Linux, wrk and two idle cores.
 bench: .venv/dev .venv-mlserver/ready .venv-mosec/ready .venv-triton/ready
 	$(BIN)/python -m benchmarks.speed.peers
-	$(BIN)/python -m benchmarks.speed.floors
 	$(BIN)/python -m benchmarks.speed.interfaces
 	$(BIN)/python -m benchmarks.speed.stress
 	$(BIN)/python -m benchmarks.speed.shortcuts
@@ -56,6 +55,7 @@ bench: .venv/dev .venv-mlserver/ready .venv-mosec/ready .venv-triton/ready
 results: .venv/dev
 	$(BIN)/python -m benchmarks.quality.bundles $(SCENARIOS)
 	$(BIN)/python -m benchmarks.quality.reports $(SCENARIOS) ""
+	$(BIN)/python -m benchmarks.quality.channel $(SCENARIOS) ""
 	$(BIN)/python -m benchmarks.speed.reports
 	$(BIN)/python -m benchmarks.tables
 

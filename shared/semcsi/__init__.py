@@ -8,9 +8,9 @@ from semcsi.errors import InputError, SemcsiError
 if TYPE_CHECKING:
     from semcsi.api.client import Client
     from semcsi.data.mimo import MimoChannels
-    from semcsi.evaluation.comparison import compare
-    from semcsi.evaluation.timeline import Timeline
-    from semcsi.evaluation.trials import Conditions
+    from semcsi.evaluation.schemes.compare import compare
+    from semcsi.evaluation.schemes.conditions import Conditions
+    from semcsi.evaluation.schemes.timeline import Timeline
     from semcsi.feedback.decoder import Decoder
     from semcsi.feedback.encoder import Encoder
     from semcsi.feedback.message import Feedback
@@ -50,15 +50,15 @@ _HOMES = {
     "CQI_TABLE": "reports.cqi",
     "CQI_TABLES": "reports.cqi",
     "Client": "api.client",
-    "Conditions": "evaluation.trials",
+    "Conditions": "evaluation.schemes.conditions",
     "Decoder": "feedback.decoder",
     "Encoder": "feedback.encoder",
     "Feedback": "feedback.message",
     "MimoChannels": "data.mimo",
     "Report": "reports.message",
     "ReportConfig": "reports.config",
-    "Timeline": "evaluation.timeline",
-    "compare": "evaluation.comparison",
+    "Timeline": "evaluation.schemes.timeline",
+    "compare": "evaluation.schemes.compare",
     "csi": "reports.gnb",
     "eigenmodes": "radio.subbands",
     "indices": "reports.indices",

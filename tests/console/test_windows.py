@@ -13,7 +13,7 @@ TEXT_CALLS = {"read_text": 0, "write_text": 1, "open": 2}
 PRINTING = """
 import click
 from semcsi_console.cli import main
-from semcsi_console.tables import show, table
+from semcsi_console.output.tables import show, table
 main.command("table", help="Z2′")(lambda: show(table("≤1 dB", ["σ"], [["−5"]])))
 for arguments in [["table"], ["--help"], *([name, "--help"] for name in main.commands)]:
     main(arguments, standalone_mode=False)

@@ -3,6 +3,7 @@
 Run it with that release installed. What it has recorded is never made again.
 """
 
+import json
 import re
 import subprocess
 import sys
@@ -12,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 import semcsi
-from semcsi.api.wire import read_feedback
 from semcsi.data.sample import load_sample
 from semcsi.radio.noise import add_noise
 
@@ -49,7 +49,7 @@ with tempfile.TemporaryDirectory() as scratch:
                     *(["--bits", bits] if bits else []),
                 ]
                 command("encode", source, *options, "-o", folder / f"{name}.json")
-                feedback = read_feedback((folder / f"{name}.json").read_bytes())
+                feedback = semcsi.Feedback(**json.loads((folder / f"{name}.json").read_bytes()))
                 results[f"{name}/beam"] = decoder.beam(feedback)
                 results[f"{name}/rank"] = decoder.rank(feedback)
                 results[f"{name}/precoder"] = decoder.precoder(feedback)

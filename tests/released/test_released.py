@@ -10,7 +10,7 @@ import pytest
 from make_payloads import imprint
 
 import semcsi
-from semcsi.api.wire import feedback_json, read_feedback
+from semcsi.api import wire
 from semcsi.feedback.bundle import SHIPPED
 from support import plane_wave, run, run_json
 
@@ -25,8 +25,8 @@ def recorded(pattern):
 
 @recorded("*.json")
 def test_feedback_decodes_as_it_did_with_no_model_named(path, tmp_path):
-    fields = feedback_json(read_feedback(path.read_bytes()))
-    np.testing.assert_equal(fields, json.loads(path.read_bytes()))
+    fields = wire.read_message(path.read_bytes()).fields()
+    assert json.loads(wire.dumps(fields)) == json.loads(path.read_bytes())
     with np.load(path.with_name("decoded.npz")) as results:
         then = {
             task: results[f"{path.stem}/{task}"] for task in ("beam", "rank", "precoder", "csi")
