@@ -7,7 +7,7 @@ from semcsi.evaluation.results import Row
 from semcsi_console.output.tables import Sheet
 
 CONDITIONS = {
-    "interferers": "{interferers} interfering cells, together {inr_db:g} dB over the noise",
+    "interferers": "interference {inr_db:g} dB over the noise, from {interferers} x {interferer_rank} layers",
     "delay_ms": "a delay of {delay_ms:g} ms",
     "period_ms": "a report every {period_ms:g} ms",
     "loss": "{loss:.1%} of reports lost",
@@ -24,7 +24,8 @@ def describe(report: Row) -> str:
 
 def _set_up(report: Row) -> Iterable[str]:
     config, stated = report["config"], report["conditions"]
-    yield "{columns} x {rows} x {polarisations} ports".format(**config)
+    if "columns" not in report["parameters"]:  # or the source has said it
+        yield "{columns} × {rows} × {polarisations} ports".format(**config)
     yield f"rank {config['rank']}"
     yield from (f"{name} {value}" for name, value in report["options"].items())
     if "rate" in report["rows"][0]:

@@ -19,9 +19,10 @@ from semcsi.radio.types import Real
 from semcsi_console.output.tables import snr_label
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-MODEL_COLOURS = ("#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#882255", "#999933")
+MODEL_COLOURS = ("#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#332288", "#999933")
 BASELINE_COLOURS = {
     **dict.fromkeys(["eType II", "eType II-style"], "#D55E00"),
+    "angle-delay": "#882255",
     **dict.fromkeys(["Type I", "Type I-style"], "#E69F00"),
     **dict.fromkeys(["ideal", "sweep"], "#000000"),
     **dict.fromkeys(["uncompressed", "ideal beam"], "#666666"),

@@ -38,6 +38,10 @@ class Contender:
     def is_standard(self) -> bool:
         return self.attribute("largest_pmi") is not None
 
+    def serves(self, objective: str) -> bool:
+        method = "decode_channel" if objective == "channel" else "decode"
+        return not registry.known(self.scheme) or self.attribute(method) is not None
+
     def takes(self, option: str) -> bool:
         entry = registry.known(self.scheme)
         return option in entry.options.model_fields if entry else not registry.owner_of(option)
@@ -102,7 +106,7 @@ class Plan:
         if contender.is_standard:
             # It gets whichever objective does better. With one layer they are the same.
             objectives = PRECODER_OBJECTIVES[: 1 if self.fields["rank"] == 1 else 2]
-        served = [aim for aim in objectives if self._serves(contender, aim)]
+        served = [aim for aim in objectives if contender.serves(aim)]
         before, refusals = len(self.settings), {}
         for objective in served or objectives:
             refusals |= self._add_sizes(contender, objective)
@@ -113,33 +117,24 @@ class Plan:
         else:
             self.left_out[contender.title] = str(next(iter(refusals.values())))
 
-    def _serves(self, contender: Contender, objective: str) -> bool:
-        method = "decode_channel" if objective == "channel" else "decode"
-        return not registry.known(contender.scheme) or contender.attribute(method) is not None
-
-    def _add_sizes(self, contender: Contender, objective: str) -> dict[str, InputError]:
+    def _add_sizes(self, contender: Contender, objective: str) -> dict[str, SemcsiError]:
         """Adds the sizes that the scheme accepts, and returns its refusals of the others."""
         fields = self.fields | {"scheme": contender.scheme, "objective": objective}
         fields |= {name: value for name, value in self.options.items() if contender.takes(name)}
         swept = self._swept(contender, objective)
         unsized = None
-        if "bits" in swept and "bits" not in self.sizes and self._may_set_its_size(fields):
+        if "bits" in swept and "bits" not in self.sizes and _may_set_its_size(fields):
             unsized = self._try(contender, fields, {})
             if unsized is None:
                 return {}
 
-        before = len(self.settings)
         tried = {_name(size): self._try(contender, fields, size) for size in _product(swept)}
         errors = {size: error for size, error in tried.items() if error}
-        if faults := [error for error in errors.values() if isinstance(error, PluginError)]:
-            # A budget that we made up may be too small. The largest shows the scheme's own fault.
-            raise _beside(faults[-1], unsized if len(self.settings) == before else None)
-        if errors and isinstance(unsized, PluginError) and len(self.settings) == before:
-            raise _beside(next(iter(errors.values())), unsized)
-        refusals = {size: error for size, error in errors.items() if isinstance(error, InputError)}
-        if refusals and swept.keys() & self.sizes.keys() and self._must_fit(contender):
-            raise next(iter(refusals.values()))
-        return refusals
+        _raise_any_fault(list(errors.values()), unsized if errors == tried else None)
+        # Named sizes are meant for all schemes, so a user's own or a baseline may lack some.
+        if errors and swept.keys() & self.sizes.keys() and contender.scheme in registry.BUILT_IN:
+            raise next(iter(errors.values()))
+        return errors
 
     def _swept(self, contender: Contender, objective: str) -> dict[str, Sequence[Any]]:
         """The fields that set the scheme's size, with the values to score."""
@@ -149,17 +144,6 @@ class Plan:
             name: [self.options[name]] if name in self.options else self.sizes.get(name, values)
             for name, values in usual.items()
         }
-
-    def _may_set_its_size(self, fields: Fields) -> bool:
-        """A scheme with a default budget takes budgets."""
-        try:
-            return ReportConfig(**fields).bits is None
-        except InputError:
-            return False
-
-    def _must_fit(self, contender: Contender) -> bool:
-        """Named sizes are meant for all schemes, so a user's own or a baseline may lack some."""
-        return contender.scheme in registry.BUILT_IN
 
     def _try(self, contender: Contender, fields: Fields, size: Fields) -> SemcsiError | None:
         try:
@@ -183,10 +167,27 @@ def _name(size: Fields) -> str:
     return ", ".join(f"{v} bits" if name == "bits" else f"{name} {v}" for name, v in size.items())
 
 
-def _beside(error: SemcsiError, unsized: SemcsiError | None) -> SemcsiError:
-    """A scheme that works neither with a budget nor without may fail in two ways; both are told."""
-    if unsized is None or str(unsized) == str(error):
-        return error
-    both = PluginError(f"without a budget, {unsized}; with one, {error}")
-    both.__cause__ = unsized.__cause__ or error.__cause__
-    return both
+def _may_set_its_size(fields: Fields) -> bool:
+    """A scheme with a default budget takes budgets."""
+    try:
+        return ReportConfig(**fields).bits is None
+    except InputError:
+        return False
+
+
+def _raise_any_fault(errors: list[SemcsiError], unsized: SemcsiError | None) -> None:
+    """Raise an error of the scheme's code, as against a refusal, with no other hidden behind it.
+
+    Args:
+        errors: at its sizes, from the smallest. A budget that the caller never named may only be
+            too small, so the largest tells most.
+        unsized: its error without a budget, if it worked with none of them either.
+    """
+    faults = [error for error in errors if isinstance(error, PluginError)]
+    if not (faults or isinstance(unsized, PluginError)):
+        return
+    sized = (faults or errors)[-1]
+    if unsized is None or str(unsized) == str(sized):
+        raise sized
+    cause = unsized.__cause__ or sized.__cause__
+    raise PluginError(f"without a budget, {unsized}; with one, {sized}") from cause
