@@ -54,7 +54,7 @@ class PortOrder(click.ParamType[str | tuple[int, ...]]):
     name = "layout"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> str | tuple[int, ...]:
-        kind = Listed(click.IntRange(min=0)) if "," in value else LAYOUT
+        kind = Listed(click.IntRange(min=0)) if "," in value or value.isdigit() else LAYOUT
         return kind.convert(value, param, ctx)
 
 
@@ -171,7 +171,7 @@ CONFIG_FIELDS: dict[str, dict[str, Any]] = {
         "in 3gpp order its index, with commas.",
     },
     "calibration": {
-        "type": Listed(click.FLOAT),
+        "type": Listed(Number(-1e6, 1e6)),
         "help": "The phase of each of a file's ports, in degrees.",
     },
     "tones": {"type": COUNT, "help": "Estimates across the band. A file gives its own number."},
@@ -357,16 +357,16 @@ def pop_source(settings: dict[str, Any], config: dict[str, Any] | None = None) -
 
     names = [field.name for field in fields(Source)]
     given = {name: settings.pop(name) for name in names if name in settings}
-    if config and (stated := {name: config.pop(name) for name in SOURCE_FIELDS if name in config}):
-        from semcsi.reports.config import ReportConfig
-
-        # A file's values have passed no option's type, so a configuration checks them.
-        band = stated.get("tones", 1)
-        checked = ReportConfig(
-            **{"columns": 8, "rows": 2, "layout": "3gpp", "tones": band, "subband": band} | stated
-        )
-        given |= {name: getattr(checked, name) for name in stated if given.get(name) is None}
+    for name in SOURCE_FIELDS:
+        if config and name in config:
+            given[name] = _as_option(name, config.pop(name))
     return Source(**given)
+
+
+def _as_option(name: str, value: Any) -> Any:
+    """A field from a --config file has passed no check yet, so it gets that of its option."""
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return CONFIG_FIELDS[name]["type"].convert(text, click.Option([f"--{name}"]), None)
 
 
 def split(help_text: str) -> Decorator:

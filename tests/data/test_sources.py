@@ -95,6 +95,16 @@ def test_a_written_file_is_the_source_and_its_command_makes_it_again(tmp_path):
     assert len(json.loads(run("report", path, "--config", f"{path}.json"))["payload"]) == 5
 
 
+def test_a_stored_array_is_checked_as_its_options_are(tmp_path):
+    given = "channels", "--channels", "clusters", "--users", 1, "-o", tmp_path / "h.npy"
+    (path := tmp_path / "c.json").write_text('{"columns": 16, "rows": 16}', "utf-8")
+    run(*given, "--config", path, "--tones", 3)
+    assert np.load(tmp_path / "h.npy").shape == (1, 1, 256, 3)
+    assert "272 ports; the limit is 256" in refused(*given, "--config", path, "--rows", 17)
+    path.write_text('{"columns": "many"}', "utf-8")
+    assert "--columns" in refused(*given, "--config", path)
+
+
 def test_written_eigenvectors_are_those_of_each_subband(tmp_path):
     given = "channels", "--users", 3, "--eigenvectors", "-o", tmp_path / "v.npy"
     run(*given, "--subband", 13)

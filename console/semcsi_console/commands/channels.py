@@ -41,7 +41,10 @@ def channels(
     rank: int | None,
     **settings: Any,
 ) -> None:
-    """Write channels [user, rx, port, tone] of unit power, and beside them how they were made."""
+    """Write any source of channels to a file.
+
+    They are [user, rx, port, tone] at unit power. FILE.json records how they were made.
+    """
     from semcsi.data.atomic import is_stream
     from semcsi.evaluation.results import versions
     from semcsi_console.output.files import command_line

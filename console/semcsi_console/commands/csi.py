@@ -15,7 +15,10 @@ from semcsi_console.options import OUTPUT, PATH, option
 @options.own_scheme
 @options.workers
 def csi(file: Path, output: Path, scheme: str | None, workers: int | None) -> None:
-    """Decode reports of --objective channel to channels [..., rx, port, tone]."""
+    """Decode a report file to channels.
+
+    They are [..., rx, port, tone]. The reports must have been made with --objective channel.
+    """
     import semcsi
     from semcsi_console.inputs import read_reports
     from semcsi_console.output.writing import check_output, write_decoded

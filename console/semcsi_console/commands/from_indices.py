@@ -16,7 +16,7 @@ OF_THE_UE = ("history", "ahead", "denoise")
 @option("-o", "--output", type=OUTPUT, help="The report file.  [default: stdout]")
 @options.report_config(without=OF_THE_UE)
 def from_indices(file: Path, output: Path | None, **settings: Any) -> None:
-    """Make the reports that have the standard's indices in a JSON file.
+    """Make reports from a JSON file of the standard's indices.
 
     The file is as `semcsi indices` writes it, or holds only the indices.
     """

@@ -13,7 +13,7 @@ from semcsi_console.options import OUTPUT, PATH, option
 @option("-o", "--output", type=OUTPUT, help="A JSON file.  [default: stdout]")
 @options.own_scheme
 def indices(file: Path, output: Path | None, scheme: str | None) -> None:
-    """Write the standard's indices of a report file, with its configuration."""
+    """Write the standard's indices of a report file."""
     import semcsi
     from semcsi.data.atomic import STDOUT
     from semcsi_console.inputs import read_reports

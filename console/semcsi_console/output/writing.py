@@ -45,7 +45,7 @@ def choose_suffix(output: Path | None, what: str, suffixes: tuple[str, ...]) -> 
     # Text may go to the terminal unasked, but an array only with `-o -`.
     if is_stream(output) if output else suffixes != ARRAY_SUFFIXES:
         return suffixes[0]
-    raise InputError(f"the {what} goes to a {' or '.join(suffixes)} file; name one with -o")
+    raise InputError(f"name a {' or '.join(suffixes)} file for the {what} with -o")
 
 
 def counted(parts: Iterable[Part], title: str, samples: int) -> Iterator[Part]:
