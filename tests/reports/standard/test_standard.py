@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 import semcsi
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.errors import InputError
-from semcsi.evaluation import codebooks, metrics
+from semcsi.evaluation import metrics
+from semcsi.evaluation.bundles import codebooks
 from semcsi.radio.mmse import layer_sinr, rate
 from semcsi.radio.subbands import eigenmodes
 from semcsi.reports.scheme import find_scheme
@@ -247,24 +248,17 @@ def test_type1_pmis_worked_from_the_specification():
     assert [TypeI().largest_pmi(configured(rank=r)) for r in (1, 2, 3, 4)] == [34, 23, 22, 22]
 
 
-def every_type1_precoder(array, rank):
-    """[i1, i2, port, layer]."""
-    codebook = type1_codebook.codebook_for(*array, rank)
-    i1 = np.arange(codebook.layer_beams[..., 0].size)
-    i2 = np.tile(np.arange(len(codebook.layer_cophases)), (len(i1), 1))
-    return type1_codebook.precoders(i1, i2, codebook)
-
-
 @pytest.mark.parametrize("array", ARRAYS)
 def test_every_type1_precoder_has_orthogonal_layers(array):
     for rank in (1, 2, 3, 4):
-        w = every_type1_precoder(array, rank)
-        assert np.allclose(w.conj().swapaxes(2, 3) @ w, np.eye(rank) / rank, atol=1e-6)
+        w = type1_codebook.codebook_for(*array, rank).precoders
+        assert np.allclose(w.conj().mT @ w, np.eye(rank) / rank, atol=1e-6)
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3, 4])
 def test_type1_finds_what_trying_every_precoder_finds(uma, rank):
-    channel, every = uma[:6, ..., ::20], every_type1_precoder((8, 2), rank)
+    channel, every = uma[:6, ..., ::20], type1_codebook.codebook_for(8, 2, rank).precoders
+    every = every.reshape(-1, *every.shape[-3:])  # [i1, i2, port, layer]
     channel = channel / np.sqrt((np.abs(channel) ** 2).mean(axis=(1, 2, 3), keepdims=True))
     config = configured(subbands=3, rank=rank)
 
@@ -451,7 +445,8 @@ def test_the_quality_of_the_etype2_search(uma):
 def test_single_polarised_bit_counts():
     assert codebooks.type_i_bits(GRID) == 10
     settings = (2, 2, 2), (3, 4, 4), (6, 5, 9), (12, 6, 19)
-    assert [codebooks.ETypeII(*setting).bits(GRID) for setting in settings] == [31, 62, 128, 256]
+    sizes = [codebooks.ETypeIIStyle(*setting).bits(GRID) for setting in settings]
+    assert sizes == [31, 62, 128, 256]
 
 
 def test_single_polarised_codebooks_are_exact_on_their_own_words():
@@ -460,7 +455,7 @@ def test_single_polarised_codebooks_are_exact_on_their_own_words():
     assert metrics.sgcs(first[None] / 8, found) == pytest.approx(1, abs=1e-5)
     phases = np.exp(1j * np.random.default_rng(0).uniform(0, 7, 11))
     vectors = metrics.unit_columns(((first + 0.5j * second) * phases)[None])
-    found = codebooks.ETypeII(2, 2, 2)(vectors, GRID)
+    found = codebooks.ETypeIIStyle(2, 2, 2)(vectors, GRID)
     assert metrics.sgcs(vectors, found) == pytest.approx(1, abs=1e-5)
     assert codebooks.best_etype_ii(vectors, GRID, 32).bits(GRID) <= 32
     assert codebooks.best_etype_ii(vectors, GRID, 8) is None

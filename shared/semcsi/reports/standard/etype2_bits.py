@@ -39,7 +39,7 @@ def count_bits(codebook: Codebook) -> int:
 
 def largest_pmi(codebook: Codebook) -> int:
     """The bits of CSI part 2 when every allowed coefficient is sent."""
-    return int(_fields(codebook).lengths[-1]) - count_bits(codebook)
+    return _fields(codebook).lengths[-1] - count_bits(codebook)
 
 
 def pack(pmi: Pmi, codebook: Codebook) -> list[str]:

@@ -4,28 +4,16 @@ Every array's first axis is the candidate, and i runs over the beams of each pol
 Each layer's strongest coefficient is taken from those at delay 0, where the standard puts it.
 """
 
-from typing import Any
-
 import numpy as np
 
 from semcsi.radio.compiled import entry, inlined, kernel
+from semcsi.radio.scalars import TINY, ZERO, power
 from semcsi.radio.types import Complex, Index, Real
 from semcsi.reports.standard.etype2_codebook import AMPLITUDES, PHASES, REFERENCE_AMPLITUDES
 
-# numba would widen a sum that began with one of Python's numbers to double precision.
-ZERO: Any = np.float32(0)
-ONE: Any = np.float32(1)
-COMPLEX_ZERO: Any = np.complex64(0)
-TINY: Any = np.float32(1e-12)
-"""Keeps zeros out of divisions and logarithms; a layer's power is about 1."""
 CHOSEN, EXCLUDED = -1, -2
 """Marks in a power delay profile."""
 INFINITY_BITS = int(np.float32(np.inf).view(np.int32))
-
-
-@kernel
-def power(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag
 
 
 @entry

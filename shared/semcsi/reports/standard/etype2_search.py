@@ -9,18 +9,19 @@ Arrays are [batch, candidate, layer, i, subband or delay], with i over the beams
 polarisation in turn. A sample's result never depends on the rest of its batch.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from semcsi.radio.modes import orthonormal
+from semcsi.radio.scalars import TINY
 from semcsi.radio.types import Array, Complex, Index, Real
 from semcsi.reports.standard import etype2_quantiser as quantiser
 from semcsi.reports.standard import etype2_targets as targets
-from semcsi.reports.standard.beams import by_element, orthogonal_beams
+from semcsi.reports.standard.beams import by_element, orthogonal_beams, real_form
 from semcsi.reports.standard.etype2_codebook import Codebook, Pmi, beam_weights, delay_vectors
 from semcsi.reports.standard.etype2_indices import FULL_AMPLITUDE, FULL_REFERENCE
-from semcsi.reports.standard.etype2_quantiser import TINY
 from semcsi.reports.standard.ties import first_best, ranked
 
 BLOCK = 2**17
@@ -65,9 +66,7 @@ def strongest_beams(vectors: Complex, codebook: Codebook, effort: Effort = THORO
     bases = orthogonal_beams(codebook.columns, codebook.rows)
     elements = bases.shape[-1]
     columns = by_element(vectors, elements)
-    every_beam = bases.reshape(-1, elements)
-    powers = np.vecdot(every_beam, every_beam @ (columns.conj() @ columns.mT)).real
-    powers = powers.reshape(batch, -1, elements)
+    powers = _beam_powers(bases.reshape(-1, elements), columns).reshape(batch, -1, elements)
 
     samples = np.arange(batch)[:, None]
     beams = ranked(powers, codebook.beams)
@@ -121,6 +120,17 @@ def search(
     )
     _fill_empty_layers(pmi, codebook)
     return pmi
+
+
+def _beam_powers(beams: Complex, columns: Complex) -> Real:
+    """Σ_column |beamᴴ column|², [batch, beam], through the covariance if that is the smaller."""
+    elements, count = columns.shape[1:]
+    if count <= elements:
+        left = right = beams @ columns.conj()
+    else:
+        left, right = beams, beams @ (columns.conj() @ columns.mT)
+    powers: Real = np.vecdot(left, right).real
+    return powers
 
 
 def _rough_fits(modes: Complex, codebook: Codebook, effort: Effort) -> tuple[Index, Complex]:
@@ -183,10 +193,15 @@ def _fill_empty_layers(pmi: Pmi, codebook: Codebook) -> None:
 
 
 def _to_delays(aims: Complex) -> Complex:
-    """For so few subbands, a matrix is faster than an FFT."""
     subbands = aims.shape[-1]
-    flat = aims.reshape(len(aims), -1, subbands) @ delay_vectors(subbands).conj()
-    return flat.reshape(aims.shape)
+    parts = aims.reshape(len(aims), -1, subbands).view(np.float32) @ _real_dft(subbands)
+    return parts.view(np.complex64).reshape(aims.shape)
+
+
+@lru_cache(maxsize=8)
+def _real_dft(size: int) -> Real:
+    """For so few subbands, a matrix is faster than an FFT."""
+    return real_form(delay_vectors(size).conj())
 
 
 def _to_subbands(selection: Selection, fits: Complex) -> None:

@@ -7,19 +7,13 @@ was not measured, the target is the fit itself, which asks for no change.
 import numpy as np
 
 from semcsi.radio.compiled import entry, kernel
+from semcsi.radio.scalars import COMPLEX_ZERO, ONE, TINY, ZERO, power, scaled
 from semcsi.radio.types import Complex, Index, Real
-from semcsi.reports.standard.etype2_quantiser import COMPLEX_ZERO, ONE, TINY, ZERO, power
 
 STEP = np.float32(1.3)
 """Over-relaxation of the gradient step; at 2 it no longer converges."""
 DEPENDENT = np.float32(1e-9)
 """The power below which what is new in a vector is only rounding."""
-
-
-@kernel
-def _scaled(value: complex, factor: float) -> complex:
-    """numba would make the factor complex first."""
-    return complex(value.real * factor, value.imag * factor)
 
 
 @entry
@@ -63,7 +57,7 @@ def aim_at_each(modes: Complex, fits: Complex, scores: Real, gains: Complex) -> 
                 for i in range(size):
                     norm += power(fit[i, subband])
                     overlap += fit[i, subband].conjugate() * mode[i, subband]
-                gains[subband] = _scaled(overlap, ONE / norm)
+                gains[subband] = scaled(overlap, ONE / norm)
                 score += power(overlap) / norm
                 gain_power += power(gains[subband])
                 measured += ONE if overlap != 0 else ZERO
@@ -72,9 +66,9 @@ def aim_at_each(modes: Complex, fits: Complex, scores: Real, gains: Complex) -> 
             scale = np.sqrt(gain_power / measured)
             for subband in range(subbands):
                 stay = scale - STEP / scale * power(gains[subband])
-                move = _scaled(gains[subband].conjugate(), STEP / scale)
+                move = scaled(gains[subband].conjugate(), STEP / scale)
                 for i in range(size):
-                    fit[i, subband] = _scaled(fit[i, subband], stay) + move * mode[i, subband]
+                    fit[i, subband] = scaled(fit[i, subband], stay) + move * mode[i, subband]
 
 
 @entry
@@ -107,14 +101,14 @@ def aim_at_span(
                     overlap = COMPLEX_ZERO
                     for i in range(size):
                         overlap += basis[layer, i] * mode[other, i, subband].conjugate()
-                    turn[layer, other] = _scaled(overlap, weights[candidate, subband, other])
+                    turn[layer, other] = scaled(overlap, weights[candidate, subband, other])
                     scores[candidate, layer] += power(turn[layer, other])
                 if _orthonormalise_row(turn, layer):
                     for i in range(size):
                         target = COMPLEX_ZERO
                         for other in range(layers):
                             target += turn[layer, other] * mode[other, i, subband]
-                        fit[layer, i, subband] = _scaled(target, np.sqrt(norm))
+                        fit[layer, i, subband] = scaled(target, np.sqrt(norm))
 
 
 @kernel
@@ -127,7 +121,7 @@ def _to_unit_mean_power(fit: Complex) -> None:
     scale = np.sqrt(np.float32(subbands) / total)
     for i in range(size):
         for subband in range(subbands):
-            fit[i, subband] = _scaled(fit[i, subband], scale)
+            fit[i, subband] = scaled(fit[i, subband], scale)
 
 
 @kernel
@@ -145,5 +139,5 @@ def _orthonormalise_row(rows: Complex, row: int) -> bool:
         new += power(rows[row, i])
     scale = ONE / np.sqrt(new) if new > DEPENDENT else ZERO
     for i in range(size):
-        rows[row, i] = _scaled(rows[row, i], scale)
+        rows[row, i] = scaled(rows[row, i], scale)
     return bool(new > DEPENDENT)

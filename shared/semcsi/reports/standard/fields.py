@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import comb
 
 import numpy as np
@@ -13,7 +13,6 @@ from semcsi.radio.types import Index
 
 MAX_PADDING = 3
 """The zeros that may follow a payload, to fill its last hexadecimal digit."""
-ZERO = ord("0")
 
 
 def width(choices: int) -> int:
@@ -36,31 +35,32 @@ class Fields:
         entries = [table.shape[1] for table in tables]
         self._names = np.repeat([name for name, _ in fields], entries)
         self._slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *entries]).tolist())]
-        self._choices = np.concatenate(tables, axis=1)
+        self._choices = np.ascontiguousarray(np.concatenate(tables, axis=1))
         self._widths = np.ceil(np.log2(self._choices)).astype(np.int64)
-        self.lengths: Index = self._widths.sum(axis=1)
+        self.lengths: list[int] = self._widths.sum(axis=1).tolist()
         """The bits of each variant."""
 
     def write(self, values: Sequence[Index], variants: Index) -> list[str]:
         """Each field's values [batch, entry] and the variants [batch], as strings of 0 and 1."""
-        widths = self._widths[variants].ravel()
-        entries = np.concatenate(values, axis=1).ravel()
-        bits = entries.repeat(widths) >> _significance(widths) & 1
-        text = (bits + ZERO).astype(np.uint8).tobytes().decode()
-        ends = self.lengths[variants].cumsum().tolist()
-        return [text[start:end] for start, end in pairwise([0, *ends])]
+        from semcsi.reports.standard import digits  # loads numba
+
+        ends = [0, *accumulate(self.lengths[variant] for variant in variants.tolist())]
+        characters = np.empty(ends[-1], np.uint8)
+        entries = np.empty((len(variants), len(self._names)), np.int64)
+        np.concatenate(values, axis=1, out=entries)
+        digits.write(entries, self._widths, variants, characters)
+        text = characters.tobytes().decode()
+        return [text[start:end] for start, end in pairwise(ends)]
 
     def read(self, payloads: Sequence[str], variants: Index) -> list[Index]:
         """The inverse of `write`. It refuses a wrong length, and a value that a field lacks."""
+        from semcsi.reports.standard import digits  # loads numba
+
         text = "".join(map(self._unpadded, payloads, variants.tolist()))
-        bits = np.frombuffer(text.encode(), np.uint8) - ZERO
-        widths = self._widths[variants].ravel()
-        running = np.zeros(len(bits) + 1, np.int64)
-        (bits << _significance(widths)).cumsum(out=running[1:])
-        ends = widths.cumsum()
-        values = (running[ends] - running[ends - widths]).reshape(len(payloads), -1)
-        choices = self._choices[variants]
-        if (values >= choices).any():
+        characters = np.frombuffer(text.encode(), np.uint8)
+        values = np.empty((len(payloads), len(self._names)), np.int64)
+        if not digits.read(characters, self._widths, self._choices, variants, values):
+            choices = self._choices[variants]
             place = tuple(np.argwhere(values >= choices)[0])
             raise InputError(
                 f"{self._names[place[1]]} is {values[place]}, and must be below {choices[place]}"
@@ -68,20 +68,13 @@ class Fields:
         return [values[:, field] for field in self._slices]
 
     def _unpadded(self, payload: str, variant: int) -> str:
-        length = int(self.lengths[variant])
+        length = self.lengths[variant]
         if len(payload) < length:
             cut = self._names[np.argmax(self._widths[variant].cumsum() > len(payload))]
             raise InputError(f"the payload's {len(payload)} bits end before {cut} does")
         if len(payload) > length + MAX_PADDING or "1" in payload[length:]:
             raise InputError(f"the payload has {len(payload)} bits, and its fields take {length}")
         return payload[:length]
-
-
-def _significance(widths: Index) -> Index:
-    """The power of two that each bit stands for, when entries of these widths follow each other."""
-    ends = widths.cumsum().repeat(widths)
-    powers: Index = ends - np.arange(1, len(ends) + 1)
-    return powers
 
 
 def subset_index(members: Index, size: int) -> Index:

@@ -1,5 +1,6 @@
 """The `type1` scheme: the Type I single-panel codebook in mode 1 (TS 38.214 §5.2.2.2.1)."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,12 +13,12 @@ from semcsi.reports.config import ReportConfig
 from semcsi.reports.named_indices import Indices, Range, by_name, by_sample
 from semcsi.reports.standard.beams import ARRAYS, MAX_SUBBANDS, check_array
 from semcsi.reports.standard.fields import Fields
-from semcsi.reports.standard.type1_codebook import Codebook, codebook_for, precoders
+from semcsi.reports.standard.type1_codebook import Codebook, codebook_for
 
 WIDEBAND = "i11", "i12", "i13"
 DESIGN_NOISE = 1.0
 """The noise at which `rate` compares precoders if none is given: 0 dB for an entry of H."""
-NOISE_RANGE = 1e-2, 1e2
+LEAST_NOISE, MOST_NOISE = 1e-2, 1e2
 """Beyond ±20 dB the best precoder hardly changes, and float32's rounding starts to matter."""
 
 
@@ -52,41 +53,45 @@ class TypeI:
     def encode_modes(self, modes: Modes, config: ReportConfig) -> list[str]:
         from semcsi.reports.standard.type1_search import search  # loads numba
 
-        layers = config.layers
+        codebook, layers = _codebook(config), config.layers
         if config.objective == "sgcs":
             present = modes.powers[:, :, None, :layers] > 0
-            i1, i2 = search(modes.vectors[..., :layers] * present, _codebook(config))
+            i1, i2 = search(modes.vectors[..., :layers] * present, codebook)
         else:
-            noise = DESIGN_NOISE if modes.noise is None else modes.noise.clip(*NOISE_RANGE)
-            shares = np.reshape(noise * layers * config.tones / config.subbands, (-1, 1, 1))
-            i1, i2 = search(modes.vectors, _codebook(config), modes.powers / shares.astype("f4"))
-        return _pack(np.unravel_index(i1, _codebook(config).sizes), i2, config)
+            given = DESIGN_NOISE if modes.noise is None else modes.noise[:, None, None]
+            noise = np.minimum(np.maximum(given, LEAST_NOISE), MOST_NOISE, dtype=np.float32)
+            # The powers are sums over a subband's tones, and the layers share what is sent.
+            noise *= layers * config.tones / config.subbands
+            i1, i2 = search(modes.vectors, codebook, modes.powers / noise)
+        return _pack(np.unravel_index(i1[:, None], codebook.sizes[:-1]), i2, codebook)
 
     def decode(self, payloads: list[str], config: ReportConfig) -> Complex:
-        codebook, (i1, i2) = _codebook(config), _unpack(payloads, config)
-        return precoders(np.ravel_multi_index(i1, codebook.sizes), i2, codebook)
+        codebook = _codebook(config)
+        i1, i2 = _unpack(payloads, codebook, config.subbands)
+        return codebook.precoders[*i1, i2]
 
     def indices(self, payloads: list[str], config: ReportConfig) -> list[Indices]:
-        i1, i2 = _unpack(payloads, config)
-        batch = dict(zip(WIDEBAND, i1, strict=True)) | {"i2": i2}
+        codebook = _codebook(config)
+        i1, i2 = _unpack(payloads, codebook, config.subbands)
+        batch = {name: index[:, 0] for name, index in zip(WIDEBAND, i1, strict=True)} | {"i2": i2}
         if config.layers == 1:
             del batch["i13"]
         return [
             named | {"part1": "", "part2": bits}
-            for named, bits in zip(by_sample(batch), _pack(i1, i2, config), strict=True)
+            for named, bits in zip(by_sample(batch), _pack(i1, i2, codebook), strict=True)
         ]
 
     def from_indices(self, indices: list[Indices], config: ReportConfig) -> list[str]:
         codebook = _codebook(config)
-        ranges = dict(zip(WIDEBAND, map(Range, codebook.sizes), strict=True))
-        ranges["i2"] = Range(len(codebook.layer_cophases), {"subband": config.subbands})
-        given = by_name(indices, ranges)
-        return _pack(tuple(given[name] for name in WIDEBAND), given["i2"], config)
+        *wideband, i2 = codebook.sizes
+        ranges = dict(zip(WIDEBAND, map(Range, wideband), strict=True))
+        given = by_name(indices, ranges | {"i2": Range(i2, {"subband": config.subbands})})
+        return _pack([given[name][:, None] for name in WIDEBAND], given["i2"], codebook)
 
     def largest_pmi(self, config: ReportConfig) -> int:
         """The bits of a PMI. All have the same size."""
         self.check(config)
-        return int(_fields(config).lengths[0])
+        return _fields(_codebook(config).sizes, config.subbands).lengths[0]
 
 
 def _codebook(config: ReportConfig) -> Codebook:
@@ -94,20 +99,21 @@ def _codebook(config: ReportConfig) -> Codebook:
 
 
 @lru_cache(maxsize=32)
-def _fields(config: ReportConfig) -> Fields:
-    codebook = _codebook(config)
-    i2 = np.full(config.subbands, len(codebook.layer_cophases))
-    return Fields([*zip(WIDEBAND, codebook.sizes, strict=True), ("i2", i2[::2]), ("i2", i2[1::2])])
+def _fields(sizes: tuple[int, ...], subbands: int) -> Fields:
+    *wideband, i2 = sizes
+    halves = [("i2", [i2] * len(range(first, subbands, 2))) for first in (0, 1)]
+    return Fields([*zip(WIDEBAND, wideband, strict=True), *halves])
 
 
-def _pack(i1: tuple[Index, ...], i2: Index, config: ReportConfig) -> list[str]:
-    values = [*(index[:, None] for index in i1), i2[:, ::2], i2[:, 1::2]]
-    return _fields(config).write(values, np.zeros(len(i2), int))
+def _pack(i1: Sequence[Index], i2: Index, codebook: Codebook) -> list[str]:
+    """From i11, i12 and i13, each [batch, 1], and i2 [batch, subband]."""
+    fields = _fields(codebook.sizes, i2.shape[1])
+    return fields.write([*i1, i2[:, ::2], i2[:, 1::2]], np.zeros(len(i2), np.int64))
 
 
-def _unpack(payloads: list[str], config: ReportConfig) -> tuple[tuple[Index, ...], Index]:
-    """i11, i12 and i13, each [batch], and i2 [batch, subband]."""
-    *i1, even, odd = _fields(config).read(payloads, np.zeros(len(payloads), int))
-    i2 = np.empty((len(payloads), config.subbands), np.int64)
+def _unpack(payloads: list[str], codebook: Codebook, subbands: int) -> tuple[list[Index], Index]:
+    fields = _fields(codebook.sizes, subbands)
+    *i1, even, odd = fields.read(payloads, np.zeros(len(payloads), np.int64))
+    i2 = np.empty((len(payloads), subbands), np.int64)
     i2[:, ::2], i2[:, 1::2] = even, odd
-    return tuple(index[:, 0] for index in i1), i2
+    return i1, i2

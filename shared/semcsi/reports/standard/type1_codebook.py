@@ -22,20 +22,22 @@ class Codebook(NamedTuple):
     beams: Complex
     """Unit vectors, [beam, element]."""
     layer_beams: Index
-    """Which beam each layer has, [i11, i12, i13, layer]."""
-    layer_cophases: Index
-    """Which of COPHASES each layer has, [i2, layer]."""
+    """Which beam each layer has, [i1, layer]. A flat i1 counts through i11, i12 and i13."""
+    cophases: Complex
+    """Each layer's φ, [i2, layer]."""
+    precoders: Complex
+    """Of power 1, [i11, i12, i13, i2, port, layer]."""
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        """How many values i11, i12 and i13 have."""
-        return self.layer_beams.shape[:3]
+        """How many values i11, i12, i13 and i2 have."""
+        return self.precoders.shape[:4]
 
 
 @lru_cache(maxsize=16)
 def codebook_for(columns: int, rows: int, layers: int) -> Codebook:
     """Tables 5.2.2.2.1-5 to -8. Table 5.2.2.2.1-1, for two ports, is their case of one element."""
-    cophases = np.arange(4 if layers == 1 else 2)[:, None] + 2 * np.array(OPPOSED[layers])
+    cophases = COPHASES[np.arange(4 if layers == 1 else 2)[:, None] + 2 * np.array(OPPOSED[layers])]
     second = np.arange(layers) % 2  # The layers alternate between two beams.
     if layers > 2 and 2 * columns * rows >= 16:
         # Both halves of the array have the same beam ṽ, and the second is turned by ±θ.
@@ -50,7 +52,11 @@ def codebook_for(columns: int, rows: int, layers: int) -> Codebook:
         k1, k2 = np.transpose(_offsets(columns, rows, layers))[..., None] * second
         shifted = i11 + oversampling(columns) * k1, i12 + oversampling(rows) * k2
         layer_beams = np.ravel_multi_index(shifted, beams.shape[:2], mode="wrap")
-    return Codebook(beams.reshape(-1, columns * rows).astype(np.complex64), layer_beams, cophases)
+    beams = beams.reshape(-1, columns * rows).astype(np.complex64)
+    first = beams[layer_beams].mT[..., None, :, :] * (2 * layers) ** -0.5
+    precoders = np.concatenate(np.broadcast_arrays(first, first * cophases[:, None]), axis=-2)
+    flat = np.ascontiguousarray(layer_beams.reshape(-1, layers))
+    return Codebook(beams, flat, cophases, np.ascontiguousarray(precoders))
 
 
 def _offsets(columns: int, rows: int, layers: int) -> list[tuple[int, int]]:
@@ -64,12 +70,3 @@ def _offsets(columns: int, rows: int, layers: int) -> list[tuple[int, int]]:
     if rows == 1:
         return [(k1, 0) for k1 in range(1, min(columns, 5))]
     return [(1, 0), (0, 1), (1, 1), (2, 0)][: columns + 1]
-
-
-def precoders(i1: Index, i2: Index, codebook: Codebook) -> Complex:
-    """[batch, subband, port, layer] of power 1, for flat i1 [batch] and i2 [batch, subband]."""
-    layers = codebook.layer_beams.shape[-1]
-    beams = codebook.beams[codebook.layer_beams.reshape(-1, layers)[i1]]
-    first = beams.swapaxes(1, 2)[:, None] * (2 * layers) ** -0.5
-    second = first * COPHASES[codebook.layer_cophases[i2]][:, :, None]
-    return np.concatenate(np.broadcast_arrays(first, second), axis=2)
