@@ -15,8 +15,8 @@ import semcsi
 from semcsi.api import wire
 from semcsi.api.report_parts import report_request
 from semcsi.serving.connection import Connection
-from semcsi.serving.jobs import LARGE_LANE, REPORT_LANE, Job, Lane
-from semcsi.serving.report_jobs import report_job
+from semcsi.serving.jobs import HUGE_LANE, LARGE_LANE, REPORT_LANE, Job, Lane
+from semcsi.serving.report_jobs import encoding_seconds, report_job
 from semcsi_ue.app import create_app
 from support import BINARY
 
@@ -80,7 +80,7 @@ def test_a_single_report_goes_between_the_steps_of_a_batch(server, steps):
             until(lambda: server.app.pipeline.in_flight == 2)
             steps.go.release(2)
             assert single.recv(4096).startswith(b"HTTP/1.1 200")
-        assert (first < 64, steps.begun.get()) == (True, 1)
+        assert (first < 128, steps.begun.get()) == (True, 1)
         steps.go.release(len(ONES))
         assert batch.recv(4096).startswith(b"HTTP/1.1 200")
 
@@ -120,17 +120,16 @@ def test_a_batch_of_pilots_is_encoded_in_steps_whatever_its_axes(encoder, pilots
 @pytest.mark.parametrize(
     ("changes", "receivers", "lane", "most"),
     [
-        ({"columns": 8, "tones": 52}, 4, REPORT_LANE, 64),
-        ({"columns": 4, "history": 32}, 1, REPORT_LANE, 4),
+        ({"columns": 8, "tones": 52}, 4, REPORT_LANE, 40),
+        ({"columns": 4, "history": 32}, 1, REPORT_LANE, 5),
         ({"columns": 64, "tones": 52}, 4, REPORT_LANE, 8),
-        ({"columns": 8, "tones": 52, "bits": 4096, "objective": "channel"}, 4, REPORT_LANE, 2),
-        ({"columns": 64, "tones": 275, "subband": 1, "bits": 1024}, 4, LARGE_LANE, 1),
+        ({"columns": 8, "tones": 52, "bits": 4096, "objective": "channel"}, 4, LARGE_LANE, 1),
+        ({"columns": 64, "tones": 275, "subband": 1, "bits": 1024, "rank": 4}, 4, HUGE_LANE, 1),
     ],
 )
 def test_heavy_reports_begin_with_few_samples(changes, receivers, lane, most):
     config = CONFIG.replace(scheme="paths", **changes)
-    entries = config.history * receivers * config.ports * config.tones
-    job = report_job(len, 1024, sum, config, entries)
+    job = report_job(len, 1024, sum, config, encoding_seconds(config, receivers))
     assert (job.lane, job.first_step <= most) == (lane, True)
 
 

@@ -15,10 +15,10 @@ from semcsi.reports.registry import BUILT_IN
 from semcsi.serving import schemas
 from semcsi.serving.exchange import Operation
 from semcsi.serving.jobs import Fields, Job
-from semcsi.serving.report_jobs import report_job
+from semcsi.serving.report_jobs import decoding_seconds, report_job
 from semcsi.serving.warmup import warm_up_reports
 
-INLINE_ENTRIES, INLINE_BITS = 2**11, 1024  # 32 ports, 13 subbands and four layers
+INLINE_S = 0.001  # a shorter job is quicker than handing it to another thread and back
 
 
 class ReportOperations(NamedTuple):
@@ -106,7 +106,7 @@ def indices(request: schemas.ReportBody) -> Job:
     def join(parts: list[Array]) -> Fields:
         return {"indices": stack(parts, report.shape).tolist()}
 
-    return report_job(run, len(report), join, report.config, limits.precoder_entries(report.config))
+    return report_job(run, len(report), join, report.config, decoding_seconds(report.config))
 
 
 def from_indices(request: schemas.IndicesRequest) -> Job:
@@ -121,24 +121,23 @@ def from_indices(request: schemas.IndicesRequest) -> Job:
         batch.size,
         lambda parts: Report.assemble(parts, batch.shape).fields(),
         config,
-        limits.precoder_entries(config),
+        decoding_seconds(config),
     )
 
 
 def _decoding(report: Report, name: str, decode: Callable[[Report], Array], entries: int) -> Job:
     """A job whose reply is the array `name`, with so many entries for each sample."""
     config, samples = report.config, len(report)
-    limits.check_sample(rebuilt := limits.channel_entries(config))
+    limits.check_sample(limits.channel_entries(config))
     limits.check_batch(samples, limits.report_batch(config))
 
     def join(parts: list[Array]) -> Fields:
         whole = parts[0] if len(parts) == 1 else stack(parts, report.shape)
         return {"layout": config.layout, name: whole}
 
-    largest = max(entries, rebuilt)
-    job = report_job(lambda span: decode(report.part(span)), samples, join, config, largest)
+    seconds = decoding_seconds(config)
+    job = report_job(lambda span: decode(report.part(span)), samples, join, config, seconds)
     job.entries = samples * entries
-    small = largest <= INLINE_ENTRIES and (config.bits or 0) <= INLINE_BITS
-    if samples == 1 and small and config.scheme in BUILT_IN:
+    if samples * seconds <= INLINE_S and config.scheme in BUILT_IN:
         job.lane = None
     return job

@@ -15,7 +15,7 @@ from semcsi.reports.inputs import read_inputs
 from semcsi.reports.message import Report
 from semcsi.serving.exchange import Operation
 from semcsi.serving.jobs import Fields, Job
-from semcsi.serving.report_jobs import report_job
+from semcsi.serving.report_jobs import encoding_seconds, report_job
 from semcsi.serving.schemas import RawReportQuery, ReportBody, ReportRequest
 from semcsi.serving.warmup import warm_up_reports
 
@@ -65,9 +65,8 @@ def report(request: ReportRequest, channel: Array, interference: Array | None = 
     def join(parts: list[Report]) -> Fields:
         return Report.assemble(parts, found.batch_shape).fields()
 
-    # Eigenvectors are spread over the tones before they are reported.
-    entries = math.prod(found.sample_shape[:-1]) * config.tones
-    return report_job(run, found.samples, join, config, entries)
+    seconds = encoding_seconds(config, receivers=found.sample_shape[1])
+    return report_job(run, found.samples, join, config, seconds)
 
 
 def _as_complex(values: Array, name: str) -> Complex:

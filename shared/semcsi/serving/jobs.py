@@ -16,7 +16,8 @@ from semcsi.errors import SemcsiError
 
 STEP_S = 0.1
 # The names of lanes. A scheme of the user's own has one more.
-FEEDBACK_LANE, REPORT_LANE, LARGE_LANE = "feedback", "reports", "large samples and bodies"
+FEEDBACK_LANE, REPORT_LANE = "feedback", "reports"
+LARGE_LANE, HUGE_LANE = "large samples and bodies", "huge samples"
 Fields = dict[str, Any]
 Step = Callable[[], None]
 

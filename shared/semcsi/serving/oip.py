@@ -187,7 +187,7 @@ def _tensor(value: object, axes: int) -> Array:
 
 def _parameters(fields: Fields, tensors: Specs) -> Fields:
     """The fields that are no tensors. Parameters cannot nest, so a configuration is spread out."""
-    kinds = str | int | tuple
+    kinds = str, int, tuple
     plain = {k: v for k, v in fields.items() if k not in tensors and isinstance(v, kinds)}
     return {
         name: wire.dumps(value).decode() if isinstance(value, tuple | list | dict) else value
