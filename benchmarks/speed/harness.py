@@ -19,14 +19,15 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from semcsi.api.wire import BINARY, JSON
+from semcsi.api.report_parts import report_request
+from semcsi.api.wire import BINARY, JSON, commas
 from semcsi.data.sample import load_sample
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.radio.grid import Grid
 from semcsi.radio.noise import add_noise
+from semcsi.radio.types import from_pairs
 from semcsi.reports.config import ReportConfig
 
-RELEASED = "default-0.1.0"
 HERE = Path(__file__).parent
 SERVER_CORE, CLIENT_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 START_S, STOP_S = 300, 2
@@ -40,14 +41,14 @@ class Post(NamedTuple):
 
     @classmethod
     def binary(cls, path, values, **query):
-        query["shape"] = ",".join(map(str, values.shape))
+        query["shape"] = commas(values.shape)
         return cls(
             f"{path}?{urlencode(query, safe=',')}", values.tobytes(), (("content-type", BINARY),)
         )
 
     @classmethod
-    def report(cls, channel, config, **query):
-        return cls.binary("/v1/report", channel, **config.model_dump(exclude_none=True), **query)
+    def report(cls, channel, config, **arguments):
+        return cls(*report_request(config, channel, **arguments), (("content-type", BINARY),))
 
     def for_bytes(self):
         return self._replace(headers=(*self.headers, ("accept", BINARY)))
@@ -63,6 +64,41 @@ def channels(count):
     """The first users of the built-in UMa sample, [user, 4 rx, 32 ports, 52 PRBs]."""
     users = load_uma_sample().first(count).array()
     return np.resize(users, (count, *users.shape[1:]))
+
+
+def ray_channels(count, config, receivers=4, rays=20):
+    """Seeded users of random rays, for any array and band: [user, rx, port, tone].
+
+    With a history there is a time axis after the user's, and the rays have Doppler shifts.
+    """
+    rng = np.random.default_rng(0)
+
+    def waves(length, cycles):
+        turns = rng.uniform(-cycles, cycles, (count, rays, 1)) * np.arange(length)
+        return np.exp(2j * np.pi * turns).astype(np.complex64)
+
+    gains = rng.normal(size=(count, rays, receivers, config.polarisations, 2)).astype(np.float32)
+    gains = from_pairs(gains) * np.geomspace(1, 0.05, rays, dtype=np.float32)[:, None, None]
+    across, up = waves(config.columns, 0.4), waves(config.rows, 0.1)
+    spatial = np.einsum("urap,urc,urw->uapcwr", gains, across, up).reshape(count, 1, -1, rays)
+    in_time = waves(config.history, 0.05).swapaxes(1, 2)[:, :, None]
+    channel = (spatial * in_time) @ waves(config.tones, 4 / config.tones)[:, None]
+    channel = channel.reshape(count, config.history, receivers, config.ports, config.tones)
+    return channel if config.history > 1 else channel[:, 0]
+
+
+def covariances(count, config, receivers=4):
+    """Of one interferer, in each subband: [user, subband, rx, rx]."""
+    shape = count, config.subbands, receivers, 1, 2
+    interferer = from_pairs(np.random.default_rng(1).normal(size=shape))
+    return interferer @ interferer.conj().mT
+
+
+def with_phases(config):
+    """With a list for the layout and a phase for each port, as `semcsi calibrate` writes them."""
+    # Mirrored and tilted, so that the scheme still meets the channels of a real array.
+    order = np.arange(config.ports).reshape(config.polarisations, -1)[:, ::-1].ravel()
+    return config.replace(layout=order, calibration=7.5 * np.arange(config.ports) % 360)
 
 
 def report_config(**changes):
@@ -103,6 +139,13 @@ class Server:
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}"
+
+    def cpu_seconds(self):
+        fields = (
+            Path(f"/proc/{self.process.pid}/stat").read_text("utf-8").rpartition(")")[2].split()
+        )
+        user, system = fields[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def memory_mb(self, field="VmRSS"):
         return round(sum(resident_mb(pid, field) for pid in family(self.process.pid)))

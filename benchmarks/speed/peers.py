@@ -1,18 +1,21 @@
-"""semcsi beside mosec, Triton and MLServer, on the same ONNX files and the same core."""
+"""semcsi beside mosec, Triton and MLServer, on the same ONNX files and the same core.
+
+With `--peers mosec` it takes a minute and a half, and its figures go to a file of their own.
+"""
 
 import argparse
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
 
-import harness
-
 from benchmarks.results import save
+from benchmarks.speed import harness
 from benchmarks.speed.harness import Caller, wrk
 from benchmarks.speed.servers import SERVERS
 from semcsi.feedback.bundle import Bundle
 
 CALLERS = 16
+PEERS = [name for name in SERVERS if name != "semcsi"]
 
 
 def fastest(kind, model, stack, post):
@@ -48,31 +51,35 @@ def main():
     parser.add_argument("--model", default="default")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=int, default=1)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     options = parser.parse_args()
     model, seconds, many = options.model, options.seconds, harness.pilots(64)
     harness.take_client_core()
-    entrants = {name: (kind, model) for name, kind in SERVERS.items()}
-    entrants["mosec on 0.1.0's graph"] = SERVERS["mosec"], harness.RELEASED
+    entrants = {name: SERVERS[name] for name in ("semcsi", *options.peers)}
     results, measures, beams = defaultdict(dict), {}, set()
 
     with ExitStack() as stack:
-        for name, (kind, bundle) in entrants.items():
+        for name, kind in entrants.items():
             one = kind.post(many[:1])
-            alone, busy, results[name]["setting"] = fastest(kind, bundle, stack, one)
+            alone, busy, results[name]["setting"] = fastest(kind, model, stack, one)
             measures[name, "one_caller_per_s"] = partial(wrk, alone, one, 1, seconds)
             measures[name, "many_callers_per_s"] = partial(wrk, busy, one, CALLERS, seconds)
-            if name in SERVERS:
-                gnb = stack.enter_context(kind.start(bundle, "beam", kind.settings[0]))
-                hops = partial(two_hops, kind, alone, gnb, one)
-                beams.add(hops()())
-                measures[name, "two_hops_ms"] = partial(hop_times, hops, seconds)
-                measures[name, "batches_per_s"] = partial(wrk, alone, kind.post(many), 4, seconds)
-                results[name] |= {"ready_s": round(alone.ready_s, 2), "mb": alone.memory_mb()}
+            gnb = stack.enter_context(kind.start(model, "beam", kind.settings[0]))
+            hops = partial(two_hops, kind, alone, gnb, one)
+            beams.add(hops()())
+            measures[name, "two_hops_ms"] = partial(hop_times, hops, seconds)
+            measures[name, "batches_per_s"] = partial(wrk, alone, kind.post(many), 4, seconds)
+            results[name] |= {"ready_s": round(alone.ready_s, 2), "mb": alone.memory_mb()}
         assert len(beams) == 1, "the servers must agree on the beam"
         for (name, measure), value in harness.in_turn(measures, options.rounds).items():
             results[name][measure] = value
     about = {"model_id": Bundle.open(model).manifest.model_id, "rounds": options.rounds}
-    save("peers", about | {"servers": results})
+    name = (
+        "peers"
+        if set(options.peers) == set(PEERS)
+        else "_".join(["beside", *options.peers]).lower()
+    )
+    save(name, about | {"servers": results})
 
 
 if __name__ == "__main__":

@@ -10,10 +10,10 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import harness
 import numpy as np
 import orjson
 
+from benchmarks.speed import harness
 from benchmarks.speed.harness import BINARY, HERE, Post, free_port
 from semcsi.feedback.bundle import Bundle
 

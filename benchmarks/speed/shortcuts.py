@@ -6,22 +6,18 @@
 import argparse
 import re
 import sys
-from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-import harness
 import numpy as np
 import orjson
-import stress
 
 import semcsi_ue.feedback
-from benchmarks.results import save
+from benchmarks.results import load, save
+from benchmarks.speed import harness, stress
 from benchmarks.speed.harness import Caller, Post, beside, in_turn, wrk
-from semcsi.feedback.encoder import Encoder
 from semcsi.radio.types import from_pairs
-from semcsi.serving import connection, server, service
-from semcsi.serving.metrics import Metrics
+from semcsi.serving import connection, parsing, server, service
 from semcsi_console.cli import main as semcsi
 
 # Not the sample's users: loading those would change how the service under test allocates memory.
@@ -42,6 +38,12 @@ def peak_memory(ue):
     return ue.memory_mb("VmHWM")
 
 
+def json_memory(ue):
+    """MB at the peak, after the largest JSON that is served"""
+    Caller(ue.port)(*stress.heaviest_requests()[0][0])
+    return ue.memory_mb("VmHWM")
+
+
 def first_probe(ue):
     """ms for a probe behind 500 new callers"""
     return beside(partial(wrk, ue, ONE, 500, 3, refusals=True), partial(harness.probe_ms, ue))[0]
@@ -49,9 +51,16 @@ def first_probe(ue):
 
 def beside_python(ue):
     """ms for one caller, beside a scheme in plain Python"""
-    load = Post.report(harness.channels(1), harness.report_config(scheme="Busy"))
+    busy = Post.report(harness.channels(1), harness.report_config(scheme="Busy"))
     measure = partial(harness.median_ms, partial(Caller(ue.port), *ONE), 0.6)
-    return beside(partial(wrk, ue, load, 2, 1), measure)[0]
+    return beside(partial(wrk, ue, busy, 2, 1), measure)[0]
+
+
+def whole_json(content):
+    """The plain way: orjson reads the whole document, and NumPy converts its lists."""
+    fields = orjson.loads(content)
+    pilots = {part: np.array(values, np.float32) for part, values in fields["pilots"].items()}
+    return fields | {"pilots": pilots}
 
 
 # For each: the name that is replaced to take it away, its replacement, and where it should show.
@@ -70,6 +79,7 @@ SHORTCUTS = {
     ),
     "Remembering a request's head": (connection, "CACHED_HEAD_BYTES", 0, many_callers),
     "Setting malloc's thresholds": (server, "MALLOC_OPTIONS", {}, peak_memory),
+    "Reading JSON arrays in pieces": (parsing, "loads_with_arrays", whole_json, json_memory),
     "Switching threads sooner": (
         server,
         "SWITCH_INTERVAL_S",
@@ -80,60 +90,28 @@ SHORTCUTS = {
 }
 
 
-def mean_batch(ue, callers):
-    """How many single requests share one run of the encoder, in a service of `count_batches`."""
-
-    def counts():
-        return Counter(orjson.loads(Caller(ue.port)("/metrics")))
-
-    before = counts()
-    wrk(ue, ONE, callers, 1)
-    during = counts() - before
-    return round(during["samples"] / during["batches"], 1)
-
-
-def count_batches():
-    """Make /metrics tell how many samples went through how many calls of the encoder."""
-    encode, seen = Encoder.encode, Counter()
-
-    def counted(self, pilots, **options):
-        seen.update(batches=1, samples=len(pilots))
-        return encode(self, pilots, **options)
-
-    Encoder.encode = counted
-    Metrics.render = lambda _: orjson.dumps(seen)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--only", default="", help="measure those that match this, and save nothing"
-    )
+    parser.add_argument("--only", default="", help="measure those that match, and keep the rest")
     options = parser.parse_args()
     harness.take_client_core()
-    results, busy = {}, harness.HERE / "runtimes" / "busy_scheme.py"
+    results = load("shortcuts")["shortcuts"] if options.only else {}
+    busy = harness.HERE / "runtimes" / "busy_scheme.py"
     start = partial(harness.semcsi, "ue", "--scheme", f"{busy}:Busy")
-    with start() as shipped:
-        for name, (*_, measure) in SHORTCUTS.items():
-            if re.search(options.only, name):
-                with start(program=("-m", __spec__.name, "without", name)) as lacking:
-                    pair = {"with": partial(measure, shipped), "without": partial(measure, lacking)}
-                    results[name] = {"measure": measure.__doc__} | in_turn(pair, options.rounds)
-                    print(name, results[name], file=sys.stderr)
-    if not options.only:
-        with start(program=("-m", __spec__.name, "counting")) as ue:
-            batches = {callers: mean_batch(ue, callers) for callers in (1, 2, 4, 16, 64)}
-        save("shortcuts", {"shortcuts": results, "mean_batch_by_callers": batches})
+    for name, (*_, measure) in SHORTCUTS.items():
+        if re.search(options.only, name):
+            without = start(program=("-m", __spec__.name, "without", name))
+            with start() as shipped, without as lacking:
+                pair = {"with": partial(measure, shipped), "without": partial(measure, lacking)}
+                results[name] = {"measure": measure.__doc__} | in_turn(pair, options.rounds)
+    save("shortcuts", {"shortcuts": results})
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["without", name, *arguments]:
             setattr(*SHORTCUTS[name][:3])
-            semcsi(arguments)
-        case ["counting", *arguments]:
-            count_batches()
             semcsi(arguments)
         case _:
             main()

@@ -1,30 +1,36 @@
-"""The services under overload and faults. Both share one core, and the load has the other."""
+"""The services under overload and faults. Both share one core, and the load has the other.
+
+It takes under three minutes.
+"""
 
 import argparse
 import gzip
-import sys
+import json
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cache, partial
+from itertools import cycle, islice
 
-import harness
 import numpy as np
-from semcsi_console.loadtest.command import holds, sweep_rates
 
 import semcsi
 from benchmarks.results import save
-from benchmarks.speed.harness import Caller, Post, beside, percentiles, times_ms, wrk
+from benchmarks.speed import harness
+from benchmarks.speed.harness import Caller, Post, beside, times_ms, wrk
 from semcsi.api import wire
 from semcsi.api.limits import MAX_GNB_BODY_BYTES, MAX_JSON_NUMBERS, report_batch
+from semcsi.errors import OverloadedError, SemcsiError
 from semcsi_console.loadtest.run import Load, run_load
+from semcsi_console.loadtest.sweep import best_run, sweep_rates
 from semcsi_console.loadtest.traffic import prepare_traffic
 
 COUNTS = "sent", "completed", "refused", "errors", "wrong"
 LEAST_OVERLOAD = 4000  # trips a second, so that a slow machine is overloaded too
-BURST_S, SOAK_LIMIT_S = 10, 240
+BURSTS, REPORT_CALLERS = 4, 8
+IDLE_CHECK_S = 0.05
 
 
 def brief(summary):
@@ -34,28 +40,78 @@ def brief(summary):
     }
 
 
-def soak(traffic, rate, requests, servers):
-    """Bursts of overload until `requests` have been answered; each trip is two of them.
+def report_mix():
+    """The channel, configuration and other arguments of each kind of report."""
+    usual, users, noise = harness.report_config(), harness.channels(16), {"noise_power": 0.1}
+    auto = usual.replace(rank="auto")
+    history, wide = auto.replace(history=8, ahead=1), auto.replace(columns=16, rows=8)
+    return [
+        (users[0], usual, {}),
+        (users.astype(complex) * 1e-7, auto, {"noise_power": 1e-15, "estimate_noise": 1e-16}),
+        (users[:4], auto, noise | {"interference": harness.covariances(4, auto)}),
+        (users[4], harness.with_phases(auto), noise),
+        (semcsi.eigenmodes(users[:4], 4, 2)[0], usual, {"eigenvectors": True}),
+        (users[5:9], auto.replace(scheme="etype2", combination=4), noise),
+        (harness.channels(128), auto.replace(scheme="type1"), noise),
+        (users[9:11], usual.replace(objective="channel", bits=512), noise),
+        (harness.ray_channels(2, history), history, noise),
+        (harness.ray_channels(1, wide), wide, noise),
+    ]
 
-    The percentiles are those of the worst burst.
-    """
-    runs, memory, end = [], [], time.monotonic() + SOAK_LIMIT_S
-    burst = Load(rate, min(BURST_S, requests / 2 / rate), connections=500)
-    while sum(2 * run["completed"] + run["refused"] for run in runs) < requests:
-        if time.monotonic() > end:
-            print(f"the overload run was cut short after {SOAK_LIMIT_S} s", file=sys.stderr)
-            break
-        runs.append(brief(run_load(traffic, burst)))
-        memory.append([running.memory_mb() for running in servers])
+
+def trip(side, from_indices, channel, config, arguments):
+    """All that the library or a client makes of one channel, as bytes."""
+    report = side.report(channel, config, **arguments)
+    answers = [wire.dumps(report.fields()), side.precoders(report).tobytes()]
+    if config.objective == "channel":
+        answers.append(side.csi(report).tobytes())
+    if config.scheme != "paths":
+        named = side.indices(report)
+        answers += [wire.dumps(named), wire.dumps(from_indices(config, named).fields())]
+    return answers
+
+
+def checked_reports(urls, cases, seconds):
+    """Several callers go round the mix, and compare each answer with the library's own."""
+    client, end = semcsi.Client(*urls, retries=0), time.monotonic() + seconds
+
+    def call(first):
+        outcomes = Counter()
+        for case, expected in islice(cycle(cases), first, None):
+            if time.monotonic() > end:
+                return outcomes
+            try:
+                right = trip(client, client.from_indices, *case) == expected
+                outcomes["right" if right else "wrong"] += 1
+            except OverloadedError:
+                outcomes["refused"] += 1
+                time.sleep(0.1)
+            except SemcsiError:
+                outcomes["failed"] += 1
+
+    with ThreadPoolExecutor(REPORT_CALLERS) as pool:
+        total = sum(pool.map(call, range(REPORT_CALLERS)), Counter())
+    return {name: total[name] for name in ("right", "refused", "wrong", "failed")}
+
+
+def soak(traffic, rate, seconds, servers):
+    """Bursts of overload, with reports beside them. The percentiles are the worst burst's."""
+    cases = [(case, trip(semcsi, semcsi.Report.from_indices, *case)) for case in report_mix()]
+    runs, memory = [], []
+    with ProcessPoolExecutor(1) as pool:
+        urls = [running.url for running in servers]
+        reports = pool.submit(checked_reports, urls, cases, seconds)
+        for _ in range(BURSTS):
+            runs.append(brief(run_load(traffic, Load(rate, seconds / BURSTS, connections=500))))
+            memory.append([running.memory_mb() for running in servers])
     totals = {name: sum(run[name] for run in runs) for name in COUNTS}
-    kinds = sum((Counter(run["error_kinds"]) for run in runs), Counter())
-    moments = {"after a quarter": len(runs) // 4, "half": len(runs) // 2, "all": -1}
     return (
         max(runs, key=lambda run: run["p99_ms"])
         | totals
         | {
-            "error_kinds": kinds,
-            "ue_and_gnb_mb": {name: memory[index] for name, index in moments.items()},
+            "error_kinds": sum((Counter(run["error_kinds"]) for run in runs), Counter()),
+            "ue_and_gnb_mb": {"after a quarter": memory[0], "half": memory[1], "all": memory[-1]},
+            "reports": reports.result(),
         }
     )
 
@@ -93,20 +149,48 @@ def flood(ue, post):
     }
 
 
-def beside_long_jobs(ue, post):
-    """One caller's p50 and p99, while another sends one long request after another."""
-    channels = harness.channels(256)
-    loads = {
-        "batches of 1,024": Post.binary("/v1/encode", harness.pilots(1024)),
-        "reports for 256 users": Post.report(channels, harness.report_config()),
-        "eType II reports for 256 users": Post.report(
-            channels, harness.report_config(scheme="etype2", combination=4)
+def long_requests():
+    def report(users, receivers=4, **changes):
+        config = harness.report_config(**{"rank": "auto"} | changes)
+        channel = harness.ray_channels(min(users, 4), config, receivers)
+        return Post.report(np.resize(channel, (users, *channel.shape[1:])), config, noise_power=0.1)
+
+    return {
+        "Pilots of 1,024 samples, 128 bits": Post.binary(
+            "/v1/encode", harness.pilots(1024), bits=128
+        ),
+        "The largest JSON body": heaviest_requests()[0][0],
+        "256 users": report(256),
+        "512 users with a history of 32": report(512, 1, columns=4, tones=8, history=32, ahead=1),
+        "64 users on 256 ports": report(64, columns=16, rows=8),
+        "32 channels in 4,096 bits": report(32, objective="channel", bits=4096, rank=1),
+        "One user on 256 ports and 275 subbands, 1,024 bits": report(
+            1, columns=16, rows=8, tones=275, subband=1, bits=1024
         ),
     }
-    measure = partial(percentiles, partial(Caller(ue.port), *post), 1.5)
+
+
+def beside_long_jobs(ue, post):
+    """The longest wait for 8 floats and for a report, while another caller sends long requests.
+
+    That caller then leaves in mid-request. `after_s` is the work that the service still does.
+    """
+    one_report = Post.report(harness.channels(1), harness.report_config())
+    short = {"floats_ms": post, "report_ms": one_report}
+
+    def longest_waits():
+        call = Caller(ue.port)
+        return {name: round(max(times_ms(partial(call, *ask), 0.7))) for name, ask in short.items()}
+
+    def work_left():
+        start = seen = ue.cpu_seconds()
+        while time.sleep(IDLE_CHECK_S) or ue.cpu_seconds() > seen:
+            seen = ue.cpu_seconds()
+        return round(seen - start, 2)
+
     return {
-        name: beside(partial(wrk, ue, load, 1, 2), measure)[0].round(2).tolist()
-        for name, load in loads.items()
+        name: beside(partial(wrk, ue, load, 1, 2), longest_waits)[0] | {"after_s": work_left()}
+        for name, load in long_requests().items()
     }
 
 
@@ -139,8 +223,9 @@ def heaviest_requests():
         Post.binary("/v1/encode", np.resize(wide, (128, 64, 512))),
         Post("/v1/report", report),
         Post.report(wide, widest),
+        Post.report(wide[:1], widest.replace(bits=1024, rank=2)),
     ]
-    feedback = wire.feedback_json(semcsi.Encoder().encode(harness.pilots(128)))
+    feedback = semcsi.Encoder().encode(harness.pilots(128)).fields()
     large = small.replace(columns=16, rows=1, tones=272, subband=16, rank=4)
     made = semcsi.report(np.resize(wide, (4, 32, 272)), large).to_json()
     made = {
@@ -180,25 +265,30 @@ def scaling(pilots):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=1_000_000)
-    requests = parser.parse_args().requests
+    parser.add_argument("--seconds", type=float, default=40, help="of overload")
+    parser.add_argument("--no-save", action="store_true")
+    options = parser.parse_args()
     harness.take_client_core()
     post = Post.binary("/v1/encode", pilots := harness.pilots(1))
     with ExitStack() as stack:
         ue, gnb = (stack.enter_context(harness.semcsi(role)) for role in ("ue", "gnb"))
         traffic = prepare_traffic(ue.url, gnb.url)
-        runs = sweep_rates(Load(1000, 2), partial(run_load, traffic))
-        best = max(filter(holds, runs), key=lambda run: run["offered_rate"], default=None)
+        runs = sweep_rates(Load(1000, 1.5), partial(run_load, traffic))
+        best = best_run(runs)
         results = {"sustained": best and brief(best)}
         rate = max(LEAST_OVERLOAD, 2 * best["offered_rate"] if best else 0)
-        results["soak"] = soak(traffic, rate, requests, (ue, gnb))
+        results["soak"] = soak(traffic, rate, options.seconds, (ue, gnb))
         results["restart"] = restart(traffic, gnb, stack)
         results["flood"] = flood(ue, post)
-        results["p50_and_p99_ms_beside"] = beside_long_jobs(ue, post)
+        results["beside_long_requests"] = beside_long_jobs(ue, post)
     results["peak"] = dict(
         zip(("ue", "gnb"), map(peak_memory, ("ue", "gnb"), heaviest_requests()), strict=True)
     )
-    save("stress", results | {"requests_per_s_by_workers": scaling(pilots)})
+    results["requests_per_s_by_workers"] = scaling(pilots)
+    if options.no_save:
+        print(json.dumps(results, indent=1))
+    else:
+        save("stress", results)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,14 @@
 """The tables of speed, memory and overload."""
 
-from benchmarks.results import load
+from benchmarks.results import RESULTS, load
 
 INTERFACES = "Python", "Client", "binary", "JSON", "V2"
-ON_RELEASED = "mosec on 0.1.0's graph"
 
 
 def speed():
     yield "Server", "Requests/s, 16 callers", "Pilots to beam, p50"
     for name, figures in load("peers")["servers"].items():
-        if name != ON_RELEASED:
-            yield (
-                name,
-                f"{figures['many_callers_per_s']:,.0f}",
-                f"{figures['two_hops_ms'][0]:.2f} ms",
-            )
+        yield name, f"{figures['many_callers_per_s']:,.0f}", f"{figures['two_hops_ms'][0]:.2f} ms"
 
 
 def serving():
@@ -29,54 +23,50 @@ def serving():
         ("Memory of the UE's processes, MB", "mb", str),
         ("Time to ready, s", "ready_s", "{:.1f}".format),
     ):
-        yield label, *(show(each[measure]) if measure in each else "" for each in servers.values())
+        yield label, *(show(each[measure]) for each in servers.values())
 
 
-def floors():
-    servers, measured = load("peers")["servers"], load("floors")
-    ours, mlserver = servers["semcsi"], servers["MLServer"]
+def beside_mosec():
+    yield "", "semcsi", "mosec", "semcsi's speed over mosec's"
+    if (RESULTS / "beside_mosec.json").exists():
+        ours, theirs = load("beside_mosec")["servers"].values()
+        for label, measure, samples in (
+            ("Requests/s, one caller", "one_caller_per_s", 1),
+            ("Requests/s, 16 callers", "many_callers_per_s", 1),
+            ("Samples/s in batches of 64", "batches_per_s", 64),
+        ):
+            rates = (f"{samples * server[measure]:,.0f}" for server in (ours, theirs))
+            yield label, *rates, f"{ours[measure] / theirs[measure]:.2f}"
 
-    def at_least(label, ratio, floor):
-        return label, f"{ratio:.2f}×", f"at least {floor:g}×", "yes" if ratio >= floor else "**no**"
 
-    def at_most(label, ratio, floor):
-        return label, f"{ratio:.2f}×", f"at most {floor:g}×", "yes" if ratio <= floor else "**no**"
-
-    yield "Ratio", "Measured", "Target", "Met"
-    for size, label in (("alone", "one sample"), ("batch", "16 samples")):
-        now, released = measured["graph_ms"][size].values()
-        yield at_least(f"The encoder graph's speed to 0.1.0's, {label}", released / now, 2)
-    for peer, targets in (("mosec", (1.25, 1)), (ON_RELEASED, (1.5, 1.5))):
-        rates = {"one caller": "one_caller_per_s", "16 callers": "many_callers_per_s"}
-        for (label, rate), floor in zip(rates.items(), targets, strict=True):
-            yield at_least(
-                f"Requests/s to {peer}, {label}", ours[rate] / servers[peer][rate], floor
-            )
-    for index, rank in enumerate(("p50", "p99")):
-        ratio = ours["two_hops_ms"][index] / mlserver["two_hops_ms"][index]
-        yield at_most(f"Time of two hops to MLServer's, {rank}", ratio, 0.5)
-    ratio = mlserver["batches_per_s"] / ours["batches_per_s"]
-    yield at_most("Time of a batch of 64 to MLServer's", ratio, 0.5)
-    client, socket = measured["two_hops_ms"].values()
-    yield at_most("Time of two hops through `Client` to a raw socket's", client / socket, 1.5)
-    for scheme, ms in measured["report_ms"].items():
-        for size, label in (("single", "one user"), ("batch", "256 users")):
-            rest, local = (
-                ms[f"{size} report {way}"] + ms[f"{size} precoders {way}"]
-                for way in ("through REST", "in process")
-            )
-            label = f"Time of `{scheme}` through both services to that in process, {label}"
-            yield at_most(label, rest / local, 1.3)
+def _digits(ms):
+    return f"{ms:.2f}" if ms < 10 else f"{ms:,.0f}"
 
 
 def calls():
-    def digits(ms):
-        return f"{ms:.2f}" if ms < 10 else f"{ms:.0f}"
-
-    yield "Median, ms", "Python", "Client", "REST, binary", "REST, JSON", "V2, binary"
+    yield "Median, ms", "Python", "Client", "REST, binary", "REST, JSON", "V2"
     for name, sizes in load("interfaces")["median_ms"].items():
-        cells = ([digits(ms[key]) for ms in sizes.values() if key in ms] for key in INTERFACES)
+        cells = ([_digits(ms[key]) for ms in sizes.values() if key in ms] for key in INTERFACES)
         yield name, *map(" / ".join, cells)
+
+
+def _by_size(heading, rows, show):
+    sizes = list(dict.fromkeys(size for row in rows.values() for size in row))
+    yield heading, *sizes
+    for name, row in rows.items():
+        yield name, *(show(row[size]) if size in row else "" for size in sizes)
+
+
+def sized_calls():
+    def show(ms):
+        return " / ".join(_digits(ms[key]) if key in ms else "–" for key in INTERFACES[:4])
+
+    return _by_size("Median, ms", load("interfaces").get("sized_ms", {}), show)
+
+
+def report_commands():
+    rows = load("interfaces").get("report_commands", {})
+    return _by_size("Command", rows, lambda cost: "{seconds:.1f} s, {peak_mb} MB".format(**cost))
 
 
 def commands():
@@ -91,10 +81,15 @@ def shortcuts():
         yield name, figures["measure"], *(f"{figures[side]:,.1f}" for side in ("with", "without"))
 
 
-def batches():
-    means = load("shortcuts")["mean_batch_by_callers"]
-    yield "Callers", *means
-    yield "Mean batch", *means.values()
+def long_requests():
+    yield (
+        "Long request",
+        "Longest wait for 8 floats, ms",
+        "For a report, ms",
+        "Work after it leaves, s",
+    )
+    for name, figures in load("stress").get("beside_long_requests", {}).items():
+        yield name, *figures.values()
 
 
 def overload():
@@ -112,6 +107,9 @@ def overload():
     yield "Test", "Result"
     yield "Highest rate with 99% inside 2.46 ms", outcome(stress["sustained"])
     yield "At least twice that, over 500 connections to each service", outcome(stress["soak"])
+    if reports := stress["soak"].get("reports"):
+        checked = "{right:,} right, {refused:,} refused, {failed} failed, {wrong} wrong"
+        yield "Reports of every kind in that run", checked.format(**reports)
     memory = stress["soak"]["ue_and_gnb_mb"].items()
     yield (
         "Memory of UE and gNB in that run",
@@ -121,12 +119,21 @@ def overload():
     flood = "{served_per_s:,} served/s; slowest probe {slowest_probe_ms} ms; "
     flood += "of a checked caller's answers {right} right, {refused} refused, {wrong} wrong"
     yield "500 connections, all busy", flood.format(**stress["flood"], **stress["flood"]["checked"])
-    for name, times in stress["p50_and_p99_ms_beside"].items():
-        yield f"One 8-float caller beside {name}", "p50 {} ms, p99 {} ms".format(*times)
     peaks = "UE {ue[mb]} MB, gNB {gnb[mb]} MB".format(**stress["peak"])
     yield "Peak memory under the heaviest requests, sent at once", peaks
     rates = stress["requests_per_s_by_workers"].values()
     yield "One and two workers, 128-bit encoder", "{:,} and {:,} requests/s".format(*rates)
 
 
-TABLES = [speed, serving, floors, calls, commands, shortcuts, batches, overload]
+TABLES = [
+    speed,
+    serving,
+    beside_mosec,
+    calls,
+    sized_calls,
+    commands,
+    report_commands,
+    shortcuts,
+    overload,
+    long_requests,
+]
