@@ -80,7 +80,7 @@ def loadtest(
     from semcsi_console.loadtest.sweep import best_run, sweep_rates
     from semcsi_console.loadtest.traffic import prepare_traffic
     from semcsi_console.local import child, serve_arguments, services
-    from semcsi_console.tables import show_json
+    from semcsi_console.output.tables import show_json
 
     refuse_unused_model({"ue_url": ue_url})
     config = options.pop_config(settings)
@@ -131,7 +131,8 @@ def _report_config(given: dict[str, Any], cqi: bool) -> tuple["ReportConfig | No
 
     if "scheme" not in given:
         if unused := [name for name in given if name != "bits"] + ["cqi"] * cqi:
-            raise InputError(f"--{unused[0]} is for NR reports; choose those with --scheme")
+            option_name = unused[0].replace("_", "-")
+            raise InputError(f"--{option_name} is for NR reports; choose those with --scheme")
         return None, []
     # Only the services load the file. Requests name the scheme by its class.
     file, _, name = given["scheme"].rpartition(":")

@@ -6,7 +6,7 @@ from semcsi_console.loadtest.run import Load, run_load
 from semcsi_console.loadtest.sweep import HOLDING_SHARE
 from semcsi_console.loadtest.tally import PERCENTILES, Summary, Tally
 from semcsi_console.loadtest.traffic import Traffic
-from semcsi_console.tables import show, status, table
+from semcsi_console.output.tables import show, status, table
 
 STAGES = {
     "end_to_end": "end to end",

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.ticker import LogLocator
 
 from semcsi_console.loadtest.tally import Summary
-from semcsi_console.plots import COLOURS, panels, save
+from semcsi_console.output.plots import COLOURS, panels, save
 
 
 def draw(summary: Summary, path: Path) -> None:
