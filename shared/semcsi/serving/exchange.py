@@ -27,7 +27,7 @@ class Operation:
     reply: type[Schema]
     example: Fields
     arrays: tuple[str, ...] = ()
-    """The request's large complex arrays. The first is required."""
+    """The request's large complex array, if it has one, and then perhaps an optional second."""
     raw_query: type[RawQuery] = RawQuery
     """Describes those arrays when they come as bytes."""
     check_bytes: Callable[[tuple[int, ...], ByteOrder | None, Any], None] = lambda *_: None
@@ -39,6 +39,8 @@ class Operation:
 
     def job(self, fields: Fields) -> Job:
         request = validate(self.request, fields)
+        if not self.arrays:
+            return self.plan(request)
         return self.plan(request, *(fields[name] for name in self.arrays if name in fields))
 
 

@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -82,16 +81,15 @@ def _bytes_reader(operation: Operation, options: Fields, write: Writer) -> Reade
         raise InputError(f"{min(misplaced)} belongs in the body, with its shape in the query")
     request = validate(operation.request, options | {operation.arrays[0]: None})
     operation.check_bytes(arrays[0][0], raw.order, request)
-    sizes = [wire.DTYPES[dtype].itemsize * math.prod(shape) for shape, dtype in arrays]
-    # The last array gets the rest, so that a body of another length is refused.
-    places = [slice(*ends) for ends in pairwise([0, *accumulate(sizes[:-1]), None])]
+    (shape, dtype), *second = arrays
+    end = wire.DTYPES[dtype].itemsize * math.prod(shape)
 
     def read(body: bytes) -> tuple[Job, Writer]:
-        values = [
-            wire.read_binary(memoryview(body)[place], shape, dtype, order)
-            for place, (shape, dtype) in zip(places, arrays, strict=True)
-        ]
-        return operation.plan(request, *values), write
+        if not second:
+            return operation.plan(request, wire.read_binary(body, shape, dtype, order)), write
+        first = wire.read_binary(memoryview(body)[:end], shape, dtype, order)
+        rest = wire.read_binary(memoryview(body)[end:], *second[0], order)
+        return operation.plan(request, first, rest), write
 
     return read
 
