@@ -20,7 +20,7 @@ CONDITIONS = ("predicted", "snr_db")
 """Only rows that agree in these labels are held against each other."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Entry:
     scores: Scores
     labels: Row
@@ -58,12 +58,15 @@ class Standings:
         ]
 
     def rows(self) -> list[Row]:
-        """`versus` gives a row's lead over the smallest baseline that has at least its bits."""
+        """`versus` gives a row's lead over the smallest baseline that has at least its bits.
+
+        Where there is no baseline, the first method stands in.
+        """
         rows = []
         for entry in self._entries:
             row = entry.labels | {name: estimate(v) for name, v in entry.statistics.items()}
-            baselines = self._baselines(entry)
-            if entry.bits and baselines and not entry.scores.is_baseline:
+            baselines = self._baselines(entry) or self._rivals(entry)[:1]
+            if entry.bits and not any(entry in curve for curve in baselines):
                 curve = max(baselines, key=lambda curve: len(_common(entry, curve[0])))
                 rival = next((other for other in curve if other.bits >= entry.bits), curve[-1])
                 row["versus"] = rival.scores.name | {
@@ -100,13 +103,15 @@ class Standings:
             if name == "gain_loss_db":
                 yield "gain_loss_p95_db", self._by_user.percentiles(values, 95)
 
-    def _baselines(self, entry: _Entry) -> list[Curve]:
+    def _rivals(self, entry: _Entry) -> list[Curve]:
         return _curves(
             other
             for other in self._entries
-            if other.scores.is_baseline
-            and all(other.labels.get(name) == entry.labels.get(name) for name in CONDITIONS)
+            if all(other.labels.get(name) == entry.labels.get(name) for name in CONDITIONS)
         )
+
+    def _baselines(self, entry: _Entry) -> list[Curve]:
+        return [curve for curve in self._rivals(entry) if curve[0].scores.is_baseline]
 
 
 def _curves(entries: Iterable[_Entry]) -> list[Curve]:

@@ -162,13 +162,15 @@ def trials(
         users = len(batch)
         clean = batch.reshape(users, channels.samples, *shape)
         estimates, scale = unit_power(clean[:, estimated], index * size)
-        if not scale.all():
-            user = channels.ids[index * size + scale.argmin()]
-            raise InputError(f"sample {user} of {channels.name} is all zero when it is estimated")
+        later = clean[np.arange(users), scored[index * size :][:users]]
+        if not (usable := (scale > 0) & later.any(axis=(1, 2, 3))).all():
+            user = channels.ids[index * size + usable.argmin()]
+            raise InputError(
+                f"sample {user} of {channels.name} is all zero when it is estimated or scored"
+            )
+        later /= scale.astype(np.float32)[:, None, None, None]
         if conditions.estimate_noise is not None:
             estimates = _with_noise(estimates, conditions.estimate_snr_db, noise_rng)
-        later = clean[np.arange(users), scored[index * size :][:users]]
-        later /= scale.astype(np.float32)[:, None, None, None]
         others = later if others is None else others
         yield Trial(
             config=config,
