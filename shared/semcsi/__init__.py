@@ -45,7 +45,7 @@ __all__ = [
     "report",
 ]
 
-# Loaded on first use: a service has no need of httpx, nor a client of ONNX Runtime.
+# Loaded on first use: a service has no need of libcurl, nor a client of ONNX Runtime.
 _HOMES = {
     "CQI_TABLE": "reports.cqi",
     "CQI_TABLES": "reports.cqi",

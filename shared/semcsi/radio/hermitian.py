@@ -7,6 +7,7 @@ on the rest of the stack. Compiled code may not allocate, so each function is ha
 import numpy as np
 
 from semcsi.radio.compiled import entry, inlined
+from semcsi.radio.scalars import power
 from semcsi.radio.types import Array, Complex, Real
 
 ROUNDING = 1e-9
@@ -69,11 +70,11 @@ def _tridiagonalise(
     phases[0] = 1
     for step in range(size - 1):
         first, normal = step + 1, matrix[step]
-        power = 0.0
+        total = 0.0
         for row in range(first, size):
             normal[row] = matrix[row, step]
-            power += _power(normal[row])
-        length, lead = np.sqrt(power), np.sqrt(_power(normal[first]))
+            total += power(normal[row])
+        length, lead = np.sqrt(total), np.sqrt(power(normal[first]))
         turn = normal[first] * (1 / lead) if lead > 0 else 1 + 0j
         diagonal[step], beside[step] = matrix[step, step].real, length
         phases[first] = -phases[step] * turn
@@ -174,13 +175,13 @@ def orthonormalise(layers: Complex, work: Complex) -> None:
     _, ports, count = layers.shape
     for matrix in layers:
         for layer in range(count):
-            vector, power = work[layer], 0.0
+            vector, total = work[layer], 0.0
             for port in range(ports):
                 vector[port] = matrix[port, layer]
-                power += _power(vector[port])
-            if layer == 0 and power == 0:
+                total += power(vector[port])
+            if layer == 0 and total == 0:
                 break
-            least, attempt = DEPENDENT * power, 0
+            least, attempt = DEPENDENT * total, 0
             while True:
                 new = _project_out(work[:layer], vector)
                 if not new <= least:
@@ -201,10 +202,10 @@ def _project_out(basis: Complex, vector: Complex) -> float:
             along += earlier[port].conjugate() * vector[port]
         for port in range(len(vector)):
             vector[port] -= along * earlier[port]
-    power = 0.0
+    total = 0.0
     for port in range(len(vector)):
-        power += _power(vector[port])
-    return power
+        total += power(vector[port])
+    return total
 
 
 @inlined
@@ -270,8 +271,3 @@ def _invert(matrix: Array) -> None:
                 factor, matrix[row, pivot] = matrix[row, pivot], 0
                 for column in range(size):
                     matrix[row, column] -= factor * matrix[pivot, column]
-
-
-@inlined
-def _power(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag

@@ -64,7 +64,7 @@ def report(
     parts = in_parts(
         lambda part: _encode(inputs, part, framing),
         found.samples,
-        math.prod(found.sample_shape[:-1]) * config.tones,
+        math.prod(found.sample_shape[:-1]) * config.subbands * config.subband,
         threads if framing.scheme.thread_safe else 1,
     )
     fields = {name: _joined([part[name] for part in parts], found.batch_shape) for name in parts[0]}
