@@ -170,6 +170,19 @@ def test_indices_both_ways_equal_those_in_process(client, shape):
     assert semcsi.Report.from_indices(config, named).to_json() == report.to_json()
 
 
+@pytest.mark.parametrize(("shape", "scale"), [((), 1), ((2, 3), 1e-7)], ids=str)
+def test_the_channel_of_a_report_equals_that_in_process(client, shape, scale):
+    channel = channels(*shape, 2, 8, 12).astype(complex) * scale
+    config = CONFIG.replace(objective="channel", bits=200, **EVERY_FIELD)
+    ours, theirs = (half.report(channel, config, noise_power=scale**2) for half in (semcsi, client))
+    assert ours.to_json() == theirs.to_json()
+    for call in ("csi", "precoders"):
+        local, remote = (getattr(half, call)(theirs) for half in (semcsi, client))
+        np.testing.assert_array_equal(local, remote, strict=True)
+    with pytest.raises(errors.UnsupportedError, match="holds no channel"):
+        client.csi(client.report(channel, CONFIG))
+
+
 def test_a_user_without_paths_fails_no_batch(client):
     channel = channels(3, 2, 8, 12) * np.array([1, 0, 1])[:, None, None, None]
     report = client.report(channel, CONFIG, noise_power=0.1)

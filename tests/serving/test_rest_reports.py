@@ -196,6 +196,30 @@ def test_a_configuration_with_lists_comes_back_to_the_gnb(urls, gnb):
     assert raw.headers["x-layout"] == wire.commas(NEW_ARRAY["layout"])
 
 
+def test_the_channel_of_a_report(urls, ue, gnb):
+    sent = post_bytes(ue, CHANNEL[0], objective="channel", bits=256).json()
+    expected = semcsi.csi(semcsi.Report.from_json(sent))
+    assert expected.shape == CHANNEL[0].shape
+    reply = gnb.post("/v1/csi", json=sent).json()
+    assert np.array_equal(from_json(reply["csi"]).astype(np.complex64), expected)
+    raw = gnb.post("/v1/csi", json=sent, headers={"accept": wire.BINARY})
+    assert (raw.headers["x-shape"], raw.content) == ("3,2,16,22", expected.tobytes())
+
+    payload = {"payload": np.array(sent["payload"], object)}
+    parameters = sent["config"] | {"format": sent["format"]}
+    reply = ask_v2(urls[1], "channel", payload, parameters)
+    assert np.array_equal(from_pairs(reply.as_numpy("csi")), expected)
+    with pytest.raises(triton.InferenceServerException, match="ask `channel`"):
+        ask_v2(urls[1], "csi", payload, parameters)
+
+    largest = {"receivers": 4, "columns": 64, "tones": 512}
+    body = {"format": "any", "config": sent["config"] | largest, "payload": ["00"] * 9}
+    assert_error(gnb.post("/v1/csi", json=body), 413, "at most 8 at")
+    body["config"]["tones"] += 1
+    for route in ("csi", "precoders"):
+        assert_error(gnb.post(f"/v1/{route}", json=body), 413, "one sample has")
+
+
 def test_indices_both_ways(urls, gnb):
     config = semcsi.ReportConfig(**FIELDS, scheme="etype2", combination=3, rank="auto")
     local = semcsi.report(CHANNEL[0], config, noise_power=0.1)

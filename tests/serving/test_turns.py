@@ -13,10 +13,11 @@ import uvicorn
 
 import semcsi
 from semcsi.api import wire
+from semcsi.api.effort import encoding_seconds
 from semcsi.api.report_parts import report_request
 from semcsi.serving.connection import Connection
 from semcsi.serving.jobs import HUGE_LANE, LARGE_LANE, REPORT_LANE, Job, Lane
-from semcsi.serving.report_jobs import encoding_seconds, report_job
+from semcsi.serving.report_jobs import report_job
 from semcsi_ue.app import create_app
 from support import BINARY
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import semcsi
 from semcsi.api import limits
+from semcsi.api.effort import decoding_seconds
 from semcsi.messages import stack
 from semcsi.radio.types import Array
 from semcsi.reports import indices as named
@@ -15,7 +16,7 @@ from semcsi.reports.registry import BUILT_IN
 from semcsi.serving import schemas
 from semcsi.serving.exchange import Operation
 from semcsi.serving.jobs import Fields, Job
-from semcsi.serving.report_jobs import decoding_seconds, report_job
+from semcsi.serving.report_jobs import report_job
 from semcsi.serving.warmup import warm_up_reports
 
 INLINE_S = 0.001  # a shorter job is quicker than handing it to another thread and back

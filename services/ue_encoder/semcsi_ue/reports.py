@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import semcsi
+from semcsi.api.effort import encoding_seconds
 from semcsi.api.limits import check_batch, check_sample, report_batch
 from semcsi.api.report_parts import arguments_for
 from semcsi.errors import ShapeError
@@ -15,7 +16,7 @@ from semcsi.reports.inputs import read_inputs
 from semcsi.reports.message import Report
 from semcsi.serving.exchange import Operation
 from semcsi.serving.jobs import Fields, Job
-from semcsi.serving.report_jobs import encoding_seconds, report_job
+from semcsi.serving.report_jobs import report_job
 from semcsi.serving.schemas import RawReportQuery, ReportBody, ReportRequest
 from semcsi.serving.warmup import warm_up_reports
 

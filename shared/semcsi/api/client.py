@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import orjson
 
-from semcsi.api import limits, transport, wire
+from semcsi.api import effort, limits, transport, wire
 from semcsi.api.endpoint import Endpoint
 from semcsi.api.report_parts import arguments_for, config_json, most_in_a_query, report_request
 from semcsi.api.transport import Response
@@ -28,6 +28,7 @@ from semcsi.reports.workers import thread_count
 
 UE_URL, GNB_URL = "http://127.0.0.1:8001", "http://127.0.0.1:8002"
 PART_BYTES = 2**22  # of the arrays in one request or reply; larger ones are no faster
+PART_S = 3.0  # of work in one request, which keeps it far from the time-out
 TEXT_BYTES = limits.MAX_GNB_BODY_BYTES // 2  # of the samples in one request to the gNB
 INDICES_BATCH = 256  # reports with their CQI, which for 275 subbands fills a quarter of a body
 AnyMessage = TypeVar("AnyMessage", bound=Message)
@@ -183,7 +184,10 @@ class Client(Ue, Gnb):
         limits.check_sample(math.prod(inputs.axes.sample_shape))
         sample_bytes = inputs.array.nbytes // inputs.axes.samples
         sample_bytes += 0 if inputs.interference is None else inputs.interference[0].nbytes
-        size = min(limits.report_batch(config), _part_size(sample_bytes), most_in_a_query(inputs))
+        seconds = effort.encoding_seconds(config, receivers=inputs.axes.sample_shape[1])
+        size = min(
+            _report_batch(config, seconds), _part_size(sample_bytes), most_in_a_query(inputs)
+        )
 
         def send(span: range) -> Report:
             path, body = report_request(config, **arguments_for(inputs, span))
@@ -320,10 +324,15 @@ def _part_size(sample_bytes: int) -> int:
     return min(limits.MAX_BATCH, max(1, PART_BYTES // max(sample_bytes, 1)))
 
 
+def _report_batch(config: ReportConfig, sample_seconds: float) -> int:
+    return min(limits.report_batch(config), math.ceil(PART_S / sample_seconds))
+
+
 def _text_batch(report: Report) -> int:
     """How many of these reports go into one request to the gNB."""
     longest = max(map(len, report.payloads())) + len('"",')
-    return max(1, min(limits.report_batch(report.config), TEXT_BYTES // longest))
+    most = _report_batch(report.config, effort.decoding_seconds(report.config))
+    return max(1, min(most, TEXT_BYTES // longest))
 
 
 def _bare(report: Report, call: str, workers: int | None) -> Report:

@@ -13,7 +13,7 @@ import orjson
 from semcsi.errors import InputError, MalformedError, ShapeError
 from semcsi.feedback.message import Feedback
 from semcsi.radio.axes import ByteOrder
-from semcsi.radio.types import Array, Complex
+from semcsi.radio.types import Array
 from semcsi.reports.message import Report
 
 BINARY = "application/octet-stream"
@@ -65,7 +65,10 @@ def dumps(content: Any) -> bytes:
 def _plain_array(values: Any) -> Any:
     """For the arrays that orjson cannot write by itself."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "c":
-        return complex_json(values)
+        return {
+            "real": np.ascontiguousarray(values.real),
+            "imag": np.ascontiguousarray(values.imag),
+        }
     if isinstance(values, np.ndarray):
         return values.tolist() if values.flags.c_contiguous else np.ascontiguousarray(values)
     raise TypeError
@@ -104,17 +107,6 @@ def read_message(content: bytes) -> Feedback | Report:
     if not isinstance(fields := loads(content), dict):
         raise InputError("the JSON must be an object, as the UE's reply is")
     return (Report if is_report(fields) else Feedback).from_json(fields)
-
-
-def read_feedback(content: bytes) -> Feedback:
-    return Feedback(**loads(content))
-
-
-feedback_json = Feedback.fields
-
-
-def complex_json(values: Complex) -> dict[str, Any]:
-    return {"real": np.ascontiguousarray(values.real), "imag": np.ascontiguousarray(values.imag)}
 
 
 def commas(values: Iterable[float]) -> str:
