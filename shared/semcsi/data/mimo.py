@@ -1,5 +1,6 @@
 """Sets of MIMO channels, made a batch at a time so that memory does not grow with the users."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,7 +16,14 @@ from semcsi.radio.power import unit_power
 from semcsi.radio.types import Array, Complex, Index, Real
 
 SUBCARRIERS_PER_PRB = 12
-BLOCK = 64  # users that are made or read at once
+# The most that is made or read at once.
+BLOCK = 64
+BLOCK_ENTRIES = 2**20
+
+
+def block_users(entries: int) -> int:
+    """How many users make a block, if each has so many entries."""
+    return max(1, min(BLOCK, BLOCK_ENTRIES // entries))
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,12 @@ class Band:
         flat = taps.reshape(len(taps), -1, taps.shape[-1]) @ ramp(-delays_s, self.frequencies_hz)
         response: Complex = flat.reshape(*taps.shape[:-1], self.tones)
         return response
+
+    def responses(self, taps: Complex, delays_s: Real) -> Iterator[Complex]:
+        """`response` in blocks, since a wide band has far more tones than taps."""
+        size = block_users(math.prod(taps.shape[1:-1]) * self.tones)
+        for start in range(0, len(taps), size):
+            yield self.response(taps[start : start + size], delays_s[start : start + size])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +110,7 @@ class MimoChannels(Described):
             raise InputError(f"the channels are {array.dtype}; they must be complex")
         places = panel.places(tuple(layout) if np.ndim(layout) else layout)
         values = array[:, 0] if len(shape) == 5 and shape[1] == 1 else array
+        size = block_users(math.prod(shape[1:]))
         return cls(
             name=name,
             panel=panel,
@@ -104,8 +119,7 @@ class MimoChannels(Described):
             tones=shape[-1],
             samples=shape[1] if len(shape) == 5 else 1,
             blocks=lambda: (
-                values[start : start + BLOCK].take(places, -2)
-                for start in range(0, shape[0], BLOCK)
+                values[start : start + size].take(places, -2) for start in range(0, shape[0], size)
             ),
         ).with_paths()
 
@@ -115,7 +129,8 @@ class MimoChannels(Described):
 
         def blocks() -> Iterator[Complex]:
             for users in rays.batches(BLOCK):
-                yield band.response(users.taps(panel)[:, None], users.delays / band.spacing_hz)
+                delays_s = users.delays / band.spacing_hz
+                yield from band.responses(users.taps(panel)[:, None], delays_s)
 
         return cls(
             name=rays.name,
@@ -161,8 +176,12 @@ class MimoChannels(Described):
             blocks=lambda: (block[_has_paths(block)] for block in self.blocks()),
         )
 
-    def batches(self, size: int = BLOCK) -> Iterator[Complex]:
-        """`size` users at a time, as complex64, each with a mean |h|² of 1 over measured tones."""
+    def batches(self, size: int | None = None) -> Iterator[Complex]:
+        """`size` users at a time, by default a few megabytes of them.
+
+        They are complex64, each with a mean |h|² of 1 over its measured tones.
+        """
+        size = size or block_users(self.samples * self.receivers * self.panel.ports * self.tones)
         blocks, ids = iter(self.blocks()), self.ids
         held: list[Complex] = []
         for start in range(0, self.users, size):

@@ -63,7 +63,7 @@ def load_mimo_scenario(
                 optimize=True,
             )
             taps = taps.reshape(len(taps), -1, panel.ports, taps.shape[-1])[:, :receivers]
-            yield band.response(taps, delays[part])
+            yield from band.responses(taps, delays[part])
 
     return MimoChannels(
         name=traced.name + ", modelled polarisation" * dual,

@@ -85,8 +85,9 @@ def draw_mimo(setup: Setup, users: int, seed: int, device: str = "cpu") -> MimoC
 
     def blocks() -> Iterator[Complex]:
         for taps, delays_s in draw_taps(setup, seed, device):
-            response = setup.band.response(taps, delays_s)
-            yield response if len(setup.times_s) > 1 else response[:, 0]
+            yield from setup.band.responses(
+                taps if len(setup.times_s) > 1 else taps[:, 0], delays_s
+            )
 
     return MimoChannels(
         name=setup.name,

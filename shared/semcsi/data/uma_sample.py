@@ -26,7 +26,7 @@ def load_uma_sample(band: Band | None = None) -> MimoChannels:
         for start in range(0, len(levels), BLOCK):
             users = slice(start, start + BLOCK)
             taps = from_pairs(levels[users]) * steps[users, :, None, None]
-            yield band.response(np.moveaxis(taps, 1, -1), delays_s[users])
+            yield from band.responses(np.moveaxis(taps, 1, -1), delays_s[users])
 
     return MimoChannels(
         name="built-in sample (UMa)",
