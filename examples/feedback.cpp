@@ -1,40 +1,31 @@
-// A bundle's feedback from C++, as ns-3 or srsRAN code would make them.
+// A bundle's feedback from C++.
 //   g++ -std=c++17 examples/feedback.cpp -lcurl -o feedback && ./feedback
 #include <cmath>
 #include <complex>
-#include <cstring>
 #include <iostream>
 #include <stdexcept>
 #include <string>
-#include <string_view>
-#include <vector>
 
-#include "service.h"
+#include "ns3/semcsi.h"
 
 constexpr int kSide = 8, kAntennas = kSide * kSide, kPilots = 43;
-using Channel = std::vector<std::complex<float>>;  // [antenna][pilot]
 
 int main() try {
-  Service ue("SEMCSI_UE_URL", "http://127.0.0.1:8001"), gnb("SEMCSI_GNB_URL", "http://127.0.0.1:8002");
+  semcsi::Service ue(semcsi::UeUrl()), gnb(semcsi::GnbUrl());
 
-  // A plane wave from beam (p, q) = (3, 13), in ns-3's order: antenna = column + 8 * row.
-  Channel pilots;
+  // A plane wave from beam (p, q) = (3, 13). As for ns-3's elements, antenna = column + 8 * row.
+  semcsi::Values pilots;  // [antenna][pilot]
   for (int antenna = 0; antenna < kAntennas; ++antenna)
     for (int pilot = 0; pilot < kPilots; ++pilot) {
       const double turns = (3 * (antenna % kSide) + 13 * (antenna / kSide)) / 16.0 - 0.1 * pilot;
       pilots.emplace_back(std::polar(1e-6, 2 * M_PI * turns));
     }
 
-  const std::string_view bytes(reinterpret_cast<const char*>(pilots.data()), pilots.size() * sizeof pilots[0]);
-  const std::string feedback =
-      ue.Post("/v1/encode?shape=64,43&layout=deepmimo", bytes, "Content-Type: application/octet-stream");
+  const std::string feedback = ue.Post("/v1/encode?shape=64,43&layout=deepmimo", pilots);
 
   // The UE's reply goes to the gNB as it is.
-  const std::string beam = gnb.Post("/v1/beam", feedback, "Accept: application/json");
-  const std::string raw = gnb.Post("/v1/csi", feedback, "Accept: application/octet-stream");
-  if (raw.size() != bytes.size()) throw std::runtime_error("the CSI has another shape");
-  Channel csi(pilots.size());
-  std::memcpy(csi.data(), raw.data(), raw.size());
+  const int beam = semcsi::Integer(gnb.Post("/v1/beam", feedback), "beam");
+  const semcsi::Values csi = gnb.Fetch("/v1/csi", feedback, pilots.size());
 
   std::complex<double> inner;
   double sent = 0, rebuilt = 0;
@@ -43,7 +34,7 @@ int main() try {
     sent += std::norm(pilots[i]);
     rebuilt += std::norm(csi[i]);
   }
-  std::cout << "beam " << std::stoi(beam.substr(beam.find("\"beam\":") + 7)) << "\n"
+  std::cout << "beam " << beam << "\n"
             << "match " << std::norm(inner) / (sent * rebuilt) << "\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";

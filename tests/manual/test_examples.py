@@ -1,18 +1,24 @@
 import json
 import re
+import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import deepmimo
+import httpx
 import numpy as np
 import pytest
 
 import semcsi
 from semcsi.data.scenario import load_scenario
 from semcsi.data.uma_sample import load_uma_sample
-from support import GRID, ROOT, from_json, match, plane_wave, program, write_scenario
+from support import BINARY, GRID, ROOT, from_json, match, plane_wave, program, write_scenario
 
 EXAMPLES = ROOT / "examples"
+CQI_SUBBAND = 8
 
 
 def output(command, environment, **settings):
@@ -25,9 +31,9 @@ def figures(text):
     return {name: float(value) for name, value in re.findall(r"(\w+) ([\d.]+)", text)}
 
 
-def compiled(name, folder):
+def compiled(name, folder, sources=EXAMPLES):
     flags = ["-std=c++17", "-Wall", "-Werror", "-lcurl", "-o", folder / name]
-    subprocess.run([program("g++"), EXAMPLES / f"{name}.cpp", *flags], check=True)
+    subprocess.run([program("g++"), sources / f"{name}.cpp", *flags], check=True)
     return folder / name
 
 
@@ -72,6 +78,161 @@ def test_a_report_of_two_plane_waves(language, tmp_path, environment):
     # Each layer has half of the power on 16 ports at 0 dB, which makes an SINR of 9 dB.
     assert (printed["rank"], printed["cqi"]) == (2, 6)
     assert printed["gain"] == pytest.approx(10 * np.log10(16), abs=0.1)
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    return compiled("candidates", tmp_path_factory.mktemp("driver"), Path(__file__).parent)
+
+
+@pytest.fixture
+def candidates(driver, tmp_path):
+    """What the ns-3 module gets from its header: for each rank, bits and [tone, port, layer]."""
+
+    def ask(environment, channel, *, array=(8, 2, 2), rank_limit=255, **changes):
+        rx, ports, tones = channel.shape
+        scheme = {"scheme": "paths", "bits": 128, "combination": 0, "precoders_per_cqi": 1}
+        scheme |= {"settings": ""} | changes
+        arguments = map(str, [rx, *array, tones, CQI_SUBBAND, rank_limit, *scheme.values()])
+        done = subprocess.run(
+            [driver, *arguments],
+            input=channel.astype(np.complex64).tobytes(),
+            env=environment,
+            cwd=tmp_path,
+            capture_output=True,
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr.decode())
+        return [
+            (int(bits), np.fromfile(tmp_path / str(rank), np.complex64).reshape(tones, ports, rank))
+            for rank, bits in enumerate(done.stdout.split(), 1)
+        ]
+
+    return ask
+
+
+@pytest.fixture(scope="module")
+def uma():
+    """Six users at a mean power of 1, on 52 tones, so that the last CQI subband is short."""
+    return load_uma_sample().first(6).array()
+
+
+@pytest.mark.parametrize(
+    "scheme",
+    [
+        {"scheme": "type1"},
+        {"scheme": "etype2", "combination": 4},
+        {"scheme": "etype2", "combination": 4, "precoders_per_cqi": 2},
+        {"scheme": "paths", "bits": 96},
+    ],
+    ids=lambda scheme: "-".join(map(str, scheme.values())),
+)
+def test_a_candidate_is_the_report_of_a_ue_that_chose_its_rank(
+    scheme, candidates, environment, uma
+):
+    subband = CQI_SUBBAND // scheme.get("precoders_per_cqi", 1)
+    config = semcsi.ReportConfig(
+        columns=8, rows=2, layout="3gpp", tones=52, subband=subband, rank="auto", **scheme
+    )
+    ranks = set()
+    for channel in uma[0] / 30, uma[0], uma[1] * 30:
+        report = semcsi.report(channel, config, noise_power=1.0)
+        rank = int(report.rank)
+        bits, w = candidates(environment, channel, **scheme)[rank - 1]
+        assert bits == report.bits
+        expected = semcsi.precoders(report)[np.arange(52) // subband, :, :rank]
+        assert np.allclose(w, expected, atol=1e-5)
+        assert np.allclose(np.linalg.norm(w, axis=(1, 2)), 1, atol=1e-5)
+        ranks.add(rank)
+    assert 1 in ranks
+    assert max(ranks) > 2
+
+
+@pytest.mark.parametrize(
+    ("rx", "rank_limit", "ranks", "rank_bits"),
+    [(1, 255, 1, 0), (4, 1, 1, 0), (2, 255, 2, 1), (4, 3, 3, 2), (8, 255, 4, 2)],
+)
+def test_candidates_keep_to_the_ranks_of_the_link(
+    rx, rank_limit, ranks, rank_bits, candidates, environment, uma
+):
+    channel = uma.reshape(-1, 32, 52)[:rx]
+    found = candidates(environment, channel, scheme="type1", rank_limit=rank_limit)
+    assert len(found) == ranks
+    # TS 38.212 Table 6.3.1.1.2-1 at rank 1: 32 × 8 beams, and four phases in each of 7 subbands.
+    assert found[0][0] == rank_bits + 5 + 3 + 2 * 7
+
+
+def test_candidates_for_one_polarisation_and_other_settings(candidates, environment, uma):
+    channel = uma[0, :2, :16]
+    config = semcsi.ReportConfig(
+        columns=8, rows=2, polarisations=1, layout="3gpp", tones=52, subband=CQI_SUBBAND
+    )
+    report = semcsi.report(channel, config.replace(rank=2, bits=63, objective="sgcs"))
+    bits, w = candidates(environment, channel, array=(8, 2, 1), bits=64, settings="objective=sgcs")[
+        1
+    ]
+    assert bits == 64
+    assert np.allclose(w[::CQI_SUBBAND], semcsi.precoders(report), atol=1e-5)
+
+
+def test_candidates_fit_the_tones_that_were_measured(candidates, environment, uma):
+    channel = uma[0] * (np.arange(52) >= 36)
+    [(_, w)] = candidates(environment, channel, rank_limit=1)
+    h = channel.transpose(2, 0, 1)
+    assert np.linalg.norm(h @ w) ** 2 > 0.9 * np.sum(np.linalg.norm(h, 2, axis=(1, 2)) ** 2)
+    for _, w in candidates(environment, channel) + candidates(environment, 0 * channel):
+        assert np.allclose(np.linalg.norm(w, axis=(1, 2)), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "message"),
+    [
+        ({"scheme": "etype2"}, "status 422.*combination"),
+        ({"scheme": "etype3"}, "status 422.*etype3"),
+        ({"settings": "rank=2"}, "status 422.*rank"),
+        ({"settings": "first_subband=3"}, "status 422.*first_subband"),
+        ({"bits": 2}, "the rank alone takes all 2 bits"),
+        ({"precoders_per_cqi": 3}, "8 tones cannot have 3 precoders"),
+    ],
+)
+def test_the_header_passes_on_a_refusal(scheme, message, candidates, environment, uma):
+    with pytest.raises(RuntimeError, match=message):
+        candidates(environment, uma[0], **scheme)
+
+
+@pytest.mark.parametrize("variable", ["SEMCSI_UE_URL", "SEMCSI_GNB_URL"])
+def test_the_header_names_a_service_that_is_down(variable, candidates, environment, uma):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(RuntimeError, match=f"{url}: .*connect"):
+            candidates(environment | {variable: url}, uma[0])
+
+
+def test_the_header_keeps_its_connection_and_waits_for_a_busy_service(candidates, environment, uma):
+    seen = []
+
+    class BusyAtFirst(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            seen.append((self.client_address, self.headers["Authorization"]))
+            url = environment["SEMCSI_UE_URL"] + self.path
+            reply = httpx.post(url, content=body, headers=BINARY, trust_env=False).content
+            self.send_response(503 if len(seen) == 1 else 200)
+            self.send_header("Retry-After", "1")
+            self.send_header("Content-Length", str(len(reply)))
+            self.end_headers()
+            self.wfile.write(reply)
+
+    with HTTPServer(("127.0.0.1", 0), BusyAtFirst) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()  # one connection only
+        url = f"http://127.0.0.1:{server.server_port}/"
+        changes = {"SEMCSI_UE_URL": url, "SEMCSI_API_KEY": "key"}
+        found = candidates(environment | changes, uma[0])
+    assert [bits for bits, _ in found] == [128] * 4
+    assert seen == [(seen[0][0], "Bearer key")] * 5
 
 
 def test_sionna(tmp_path, environment):
