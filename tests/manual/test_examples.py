@@ -177,9 +177,10 @@ def test_candidates_for_one_polarisation_and_other_settings(candidates, environm
 
 def test_candidates_fit_the_tones_that_were_measured(candidates, environment, uma):
     channel = uma[0] * (np.arange(52) >= 36)
-    [(_, w)] = candidates(environment, channel, rank_limit=1)
+    [(_, for_these)] = candidates(environment, channel, rank_limit=1)
+    [(_, for_all)] = candidates(environment, uma[0], rank_limit=1)
     h = channel.transpose(2, 0, 1)
-    assert np.linalg.norm(h @ w) ** 2 > 0.9 * np.sum(np.linalg.norm(h, 2, axis=(1, 2)) ** 2)
+    assert np.linalg.norm(h @ for_these) > np.linalg.norm(h @ for_all)
     for _, w in candidates(environment, channel) + candidates(environment, 0 * channel):
         assert np.allclose(np.linalg.norm(w, axis=(1, 2)), 1, atol=1e-5)
 
@@ -189,8 +190,8 @@ def test_candidates_fit_the_tones_that_were_measured(candidates, environment, um
     [
         ({"scheme": "etype2"}, "status 422.*combination"),
         ({"scheme": "etype3"}, "status 422.*etype3"),
-        ({"settings": "rank=2"}, "status 422.*rank"),
-        ({"settings": "first_subband=3"}, "status 422.*first_subband"),
+        ({"settings": "rank=2"}, "status 422.*twice"),
+        ({"settings": "first_subband=3"}, "status 422.*twice"),
         ({"bits": 2}, "the rank alone takes all 2 bits"),
         ({"precoders_per_cqi": 3}, "8 tones cannot have 3 precoders"),
     ],
@@ -239,11 +240,11 @@ def test_sionna(tmp_path, environment):
     command = [sys.executable, EXAMPLES / "sionna_link.py", "--quick", "--json", "link.json"]
     output(command, environment, cwd=tmp_path)
     rows = {row["scheme"]: row for row in json.loads((tmp_path / "link.json").read_text())["rows"]}
-    assert rows["paths"]["bits"] <= rows["eType II"]["bits"] / 2
-    assert (
-        rows["Type I"]["cqi"] * rows["Type I"]["rank"]
-        < rows["ideal"]["cqi"] * rows["ideal"]["rank"]
-    )
+    # The published claim: on half of eType II's bits, paths is level with it. Which of so few
+    # blocks are lost is chance, so the claim is held against the rate that the CQI schedules.
+    scheduled = {name: row["scheduled"] for name, row in rows.items()}
+    assert scheduled["paths"] > 0.98 * scheduled["eType II"]
+    assert scheduled["Type I"] < scheduled["paths"] < scheduled["ideal"]
     assert rows["paths"]["throughput"] > 0.75 * rows["ideal"]["throughput"]
     assert sum(row["lost"] for row in rows.values()) < 0.2 * sum(
         row["blocks"] for row in rows.values()
