@@ -1,14 +1,20 @@
-"""Plane waves from Sionna's and DeepMIMO's own arrays, through every interface."""
+"""Port orders against each simulator's own array, and plane waves through every interface."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import quadriga_lib
 import torch
 import tritonclient.http as triton
 from sionna.phy.channel import cir_to_ofdm_channel, subcarrier_frequencies
 from sionna.phy.channel.tr38901 import ChannelCoefficientsGenerator, PanelArray, Rays, Topology
 
-from semcsi.data.tr38901 import draw_channels
+import semcsi
+from semcsi.data.sources import Source
 from semcsi.evaluation.truth import ground_truth
+from semcsi.radio.panel import Panel
+from semcsi.radio.sionna_arrays import layout_of
 from support import GRID, as_json, deepmimo_channels, from_json, infer, run, write_scenario
 
 # Beam (p, q) = (3, 14): towards +y and below the horizon.
@@ -17,7 +23,11 @@ AZIMUTH = np.arcsin(6 / 16 / np.sin(ZENITH))
 
 
 def from_sionna(_):
-    ue, gnb = (PanelArray(n, n, "single", "V", "omni", 3.5e9) for n in (1, 8))
+    return sionna_wave(PanelArray(8, 8, "single", "V", "omni", 3.5e9))
+
+
+def sionna_wave(gnb):
+    ue = PanelArray(1, 1, "single", "V", "omni", 3.5e9)
     link, ray = torch.ones(1, 1, 1), torch.ones(1, 1, 1, 1, 1)
     rays = Rays(1e-7 * link[None], link[None], ray, AZIMUTH * ray, ray, ZENITH * ray, 1e9 * ray)
     still = torch.zeros(1, 1, 3)
@@ -86,4 +96,65 @@ def test_files(wave, tmp_path):
 
 def test_generated_cdl_leaves_in_the_direction_of_its_table():
     # CDL-D's line of sight leaves at azimuth 0° and zenith 98.5°, which is q = 8·cos(98.5°) ≈ −1.
-    assert set(ground_truth(draw_channels("cdl-d", GRID, 20, 0), GRID)[0].argmax(axis=1)) == {15}
+    channels = Source(name="cdl-d", users=20).load(GRID)
+    assert set(ground_truth(channels, GRID)[0].argmax(axis=1)) == {15}
+
+
+def assert_in_3gpp_order(channel, panel, layout):
+    """[port] of the wave above steps in phase as columns along +y and rows along +z make it."""
+    ports = panel.from_layout(channel, layout, 0).reshape(-1, panel.columns, panel.rows)
+    column, row = np.indices(ports.shape[1:])
+    expected = np.exp(2j * np.pi * (3 * column + 14 * row) / 16)
+    for of_polarisation in ports:
+        assert of_polarisation / of_polarisation[0, 0] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("polarisation", [("single", "V"), ("dual", "cross")])
+@pytest.mark.parametrize(("down", "across"), [(1, 1), (1, 2), (2, 1), (2, 3)])
+def test_layout_of_sionnas_panels(polarisation, down, across):
+    array = PanelArray(2, 4, *polarisation, "omni", 3.5e9, num_rows=down, num_cols=across)
+    panel = Panel(4 * across, 2 * down, 1 + (polarisation[0] == "dual"))
+    layout = layout_of(array)
+    assert_in_3gpp_order(sionna_wave(array)[..., 0].ravel(), panel, layout)
+    assert layout[0] in array.ant_ind_pol1
+    if down == across == 1:
+        assert layout == tuple(panel.places("sionna"))
+
+
+def test_layout_of_the_ray_tracers_array():
+    # What sionna.rt 2.2's PlanarArray(num_rows=2, num_cols=3, polarization="cross") holds.
+    positions = [[0] * 6, [-0.5, -0.5, 0, 0, 0.5, 0.5], [0.25, -0.25] * 3]
+    array = SimpleNamespace(normalized_positions=positions, num_ant=12)
+    assert layout_of(array) == tuple(Panel(3, 2, 2).places("sionna"))
+    array.normalized_positions[1][0] = 0.2
+    with pytest.raises(semcsi.InputError, match="do not fill a grid"):
+        layout_of(array)
+    with pytest.raises(semcsi.InputError, match="not ndarray"):
+        layout_of(np.zeros((12, 3)))
+
+
+@pytest.mark.parametrize(("polarisations", "kind"), [(1, 1), (2, 2), (2, 3)])
+def test_quadrigas_order(polarisations, kind):
+    gnb = quadriga_lib.arrayant.generate("3GPP", res=10, freq=3.5e9, M=2, N=4, pol=kind)
+    ue = quadriga_lib.arrayant.generate("omni", res=10)
+    one, origin = np.ones(1), np.zeros(3)
+    mixing = np.array([1.0, 0, 0, 0, 0.5, 0, 0, 0])[:, None]  # so that either polarisation arrives
+    angles = AZIMUTH * one, (np.pi / 2 - ZENITH) * one, one, 0 * one
+    ends = origin, origin, np.array([100.0, 0, 0]), origin
+    real, imag, *_ = quadriga_lib.arrayant.get_channels_planar(
+        gnb, ue, *angles, one, 200 * one, mixing, *ends, 3.5e9
+    )
+    assert_in_3gpp_order((real + 1j * imag).ravel(), Panel(4, 2, polarisations), "quadriga")
+
+
+def test_deepmimos_order(tmp_path):
+    channel = from_deepmimo(tmp_path).reshape(64, 512)[:, 0]
+    assert_in_3gpp_order(channel, Panel(8, 8), "deepmimo")
+
+
+@pytest.mark.parametrize(
+    ("layout", "fault"), [((0, 1, 2), "lists 3 ports"), ((0, 1, 1, 3), "lacks port 2")]
+)
+def test_a_list_that_is_no_order_is_refused(layout, fault):
+    with pytest.raises(semcsi.InputError, match=fault):
+        semcsi.ReportConfig(columns=2, rows=1, layout=layout, tones=4)

@@ -6,8 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from semcsi.errors import InputError
-from semcsi.radio.grid import Grid
-from semcsi.radio.types import Complex, Index
+from semcsi.radio.types import Index
 
 Layout = Literal["3gpp", "deepmimo", "sionna", "quadriga"]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
@@ -36,17 +35,3 @@ def port_places(columns: int, rows: int, polarisations: int, layout: Layout) -> 
         ports = ports.reshape(-1, polarisations).T.ravel()
     ports.flags.writeable = False
     return ports
-
-
-def from_layout(values: Complex, grid: Grid, layout: Layout) -> Complex:
-    """Reorder [batch, antenna, ...] from `layout` to `3gpp`."""
-    if layout == "3gpp":
-        return values
-    return values.take(port_places(grid.columns, grid.rows, 1, layout), axis=1)
-
-
-def to_layout(values: Complex, grid: Grid, layout: Layout) -> Complex:
-    """Reorder [batch, antenna, ...] from `3gpp` to `layout`."""
-    if layout == "3gpp":
-        return values
-    return values.take(port_places(grid.columns, grid.rows, 1, layout).argsort(), axis=1)
