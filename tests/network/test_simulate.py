@@ -182,7 +182,7 @@ def test_the_command_runs_a_users_scheme_in_other_processes(tmp_path):
         users = [float(line["throughput_mbps"]) for line in csv.DictReader(stream)]
     means = [row["mean_mbps"]["value"] for row in report["rows"]]
     assert np.reshape(users, (5, -1)).mean(axis=1) == pytest.approx(means, rel=1e-4)
-    for name in ("results.csv", "table.tex", "overhead-edge_mbps.pdf", "cdf-users.pdf"):
+    for name in ("results.csv", "table.tex", "overhead-edge_mbps.pdf", "cdf-throughput.pdf"):
         assert (tmp_path / name).stat().st_size
     assert "add --scheme etype2" in refused("simulate", "--scheme", "paths", "--combination", 3)
 

@@ -63,7 +63,7 @@ def publish(result: "Simulation", out: Path, plot: bool, as_json: bool) -> None:
     files.write_latex(out / "table.tex", sheets, report)
     if plot and files.can_plot():
         rows = [
-            row | {"users": scores.users["throughput_mbps"]}
+            row | {"throughput": scores.users["throughput_mbps"]}
             for row, scores in zip(result.rows, result.scores, strict=True)
         ]
         _draw(rows, out, files.origin(report))
@@ -88,8 +88,11 @@ def _throughput_sheet(report: Row) -> Sheet:
 
 
 def _match_sheets(matches: Sequence[Row]) -> Iterator[Sheet]:
-    """For each method, its standing against each size of eType II."""
-    for method, own in itertools.groupby(matches, lambda match: match["method"]):
+    """For each method, its standing against each size of eType II, if it comes near any."""
+    reaching = {match["method"] for match in matches if match["found"] != "not reached"}
+    reaching |= {match["method"] for match in matches if match["gain"]}
+    shown = (match for match in matches if match["method"] in reaching)
+    for method, own in itertools.groupby(shown, lambda match: match["method"]):
         lines = [
             [
                 match["setting"],
@@ -119,7 +122,7 @@ def _draw(rows: Sequence[Row], folder: Path, origin: str) -> None:
 
     labels = {name: f"{words} throughput, Mbit/s" for name, words in THROUGHPUTS.items()}
     figures.save(against_overhead, rows, labels, folder / "overhead", origin)
-    figures.save(distributions, rows, {"users": "throughput, Mbit/s"}, folder / "cdf", origin)
+    figures.save(distributions, rows, {"throughput": "throughput, Mbit/s"}, folder / "cdf", origin)
 
 
 def against_overhead(panel: Any, rows: Sequence[Row], measure: str, label: str) -> None:

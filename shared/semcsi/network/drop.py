@@ -57,7 +57,11 @@ def run_drop(
                 run.transmit(slot, links)
             if has_csi_rs:
                 run.report(slot, estimates)
-    places = {"geometry_db": 10 * np.log10(geometry.sinr), "indoors": rays.indoors}
+    places = {
+        "drop": np.full(network.total_users, drop),
+        "indoors": rays.indoors,
+        "geometry_db": 10 * np.log10(geometry.sinr),
+    }
     return [run.measures() | places for run in runs]
 
 

@@ -54,7 +54,7 @@ def summarise(
         means["layers"] = users["layers"].mean() * network.users
         row = own.labels | {name: estimate(values) for name, values in throughputs.items()}
         rows.append(row | {name: round(float(value), 4) for name, value in means.items()})
-        resampled.append(row | means | throughputs)
+        resampled.append(rows[-1] | throughputs)
     return rows, _matches(resampled)
 
 
