@@ -417,6 +417,15 @@ def test_files_score_as_their_source_does(tmp_path, quick, channel):
     assert "rate" not in vectors["rows"][0]
 
 
+def test_a_file_in_another_port_order_is_stopped(tmp_path, quick):
+    np.save(tmp_path / "h.npy", PANEL.to_layout(load_uma_sample().first(32).array(), "deepmimo", 2))
+    options = "--scheme", "type1", "--channels", tmp_path / "h.npy", *ARRAY, "--layout"
+    message = refused("compare", "--out", tmp_path, *options, "3gpp")
+    assert "fit the order deepmimo far better than 3gpp" in message
+    wrong, right = quick(*options, "3gpp", "--keep-layout"), quick(*options, "deepmimo")
+    assert value(wrong, "Type I", "rate") < value(right, "Type I", "rate")
+
+
 def test_a_scenario_with_one_polarisation_has_no_standard_baseline(tmp_path, quick):
     scenario = write_scenario(tmp_path / "city")
     report = quick("--channels", scenario, "--polarisations", 1, "--users", 8, "--bits", "32,64")

@@ -12,8 +12,11 @@ from semcsi_console import options
 from semcsi_console.options import COUNT, SNR, Number, option, several
 
 if TYPE_CHECKING:
+    from semcsi.data.mimo import MimoChannels
     from semcsi.evaluation.schemes.conditions import Conditions
+    from semcsi.radio.layout import PortOrder
 
+PORT_ORDER_USERS = 64
 MOVING_DELAY_MS = 4.0  # the scheduling delay of TR 38.843's evaluations
 OWN_OPTIONS = ("scheme", "bits", "combination", "rank", "objective", "history", "ahead")
 """Fields of a configuration whose options mean more here."""
@@ -123,6 +126,8 @@ def compare(
             "who stand still"
         )
     channels = source.load_mimo((conditions.timeline.times_ms / 1e3).tolist())
+    if source.is_file and source.layout and not keep_layout:
+        _check_port_order(channels, source.layout)
     out.mkdir(parents=True, exist_ok=True)
     with client_at(ue_url, gnb_url) as client, progress_bar("Scoring", len(channels)) as advance:
         result = compare(
@@ -142,6 +147,23 @@ def compare(
         )
     notes = [f"Left out: {name}. {reason}" for name, reason in result.about["left_out"].items()]
     publish(result, notes, out, plot, as_json)
+
+
+def _check_port_order(channels: "MimoChannels", layout: "PortOrder") -> None:
+    """A wrong order lowers the scores of schemes that rely on the array, with no other sign."""
+    import numpy as np
+
+    from semcsi.radio.array_fit import better_layout
+
+    users = channels.first(PORT_ORDER_USERS).batches(1)
+    newest = np.concatenate([user[:, -1] if channels.samples > 1 else user for user in users])
+    panel = channels.panel
+    if better := better_layout(panel.to_layout(newest, layout, 2), panel, layout):
+        named = layout if isinstance(layout, str) else "the listed one"
+        raise InputError(
+            f"the ports of {channels.name} fit the order {better} far better than {named}; give "
+            f"--layout {better}, run `semcsi calibrate`, or go on with --keep-layout"
+        )
 
 
 def _conditions(settings: dict[str, Any], fields: dict[str, Any], moving: bool) -> "Conditions":

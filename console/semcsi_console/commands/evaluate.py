@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from semcsi.api.client import Client
     from semcsi.data.splits import SplitKind
     from semcsi.evaluation.bundles.evaluate import Models
+    from semcsi.evaluation.results import Scores
 
 
 @click.command()
@@ -79,6 +80,7 @@ def evaluate(
                 feedback_snrs_db=list(dict.fromkeys(feedback_snrs)),
                 advance=advance,
             )
+    _add_sizes(result.scores, halves)
     result.about.update(split=split, spacing_khz=source.spacing_khz)
     notes = [
         f"{name} is specific to another site."
@@ -104,3 +106,16 @@ def _open(models: Sequence[str], client: "Client | None") -> "Models":
         bundle = Bundle.open(model)
         halves[name] = Encoder(bundle), Decoder(bundle)
     return halves
+
+
+def _add_sizes(results: Sequence["Scores"], halves: "Models") -> None:
+    """Of a bundle's ONNX graphs that take one kind of feedback from pilots to a beam and CSI."""
+    from semcsi.feedback.decoder import Decoder
+    from semcsi.feedback.manifest import graph_file
+
+    bundles = {name: gnb.bundle for name, (_, gnb) in halves.items() if isinstance(gnb, Decoder)}
+    for scores in results:
+        if bundle := bundles.get(scores.labels["method"]):
+            bits = scores.labels["bits"] if scores.labels["feedback"] == "payload" else None
+            files = (graph_file(role, bits) for role in ("encoder", "beam", "csi"))
+            scores.size_bytes = sum(len(bundle.read(file)) for file in files)

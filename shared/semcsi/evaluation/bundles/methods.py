@@ -12,9 +12,7 @@ from semcsi.evaluation.bundles.trial import Answer, Trial
 from semcsi.evaluation.metrics import eigenvectors, sgcs
 from semcsi.evaluation.results import Row
 from semcsi.evaluation.scorer import Method
-from semcsi.feedback.decoder import Decoder
 from semcsi.feedback.interface import Gnb, Ue
-from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import Feedback
 from semcsi.radio.axes import MAX_PORTS
 from semcsi.radio.codebook import beam_powers, codebook
@@ -89,10 +87,8 @@ def model_methods(
         )
 
     def method(feedback: str, bits: int | None, send: Callable[[Complex], Feedback]) -> Method:
-        payload = bits if feedback == "payload" else None
-        series = f"{name}, {payload} bits" if payload else f"{name}, {feedback}"
-        labels = _labels(name, feedback, bits, series)
-        return Method(labels, noisy_pilots, send, receive, _graph_bytes(gnb, payload))
+        series = f"{name}, {bits} bits" if feedback == "payload" else f"{name}, {feedback}"
+        return Method(_labels(name, feedback, bits, series), noisy_pilots, send, receive)
 
     yield method(f"{size} floats", 32 * size, ue.encode)
     for snr_db in feedback_snrs_db:
@@ -101,13 +97,6 @@ def model_methods(
     if payloads:
         yield method(f"{size} bytes", 8 * size, send_bytes)
         yield from (method("payload", n, partial(ue.encode, bits=n)) for n in manifest.bits)
-
-
-def _graph_bytes(gnb: Gnb, bits: int | None) -> int | None:
-    """Of the ONNX graphs that take one kind of feedback from pilots to a beam and CSI."""
-    if not isinstance(gnb, Decoder):
-        return None
-    return sum(len(gnb.bundle.read(graph_file(role, bits))) for role in ("encoder", "beam", "csi"))
 
 
 def report_methods(grid: Grid) -> Iterator[Method]:
