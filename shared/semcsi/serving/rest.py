@@ -49,27 +49,29 @@ def _reader(head: Head) -> Reader:
     operation, options = head.route.operation, parse_query(head.query)
     bulk = operation.bulk
     write: Writer = partial(_as_bytes, bulk) if bulk and head.says_binary(b"accept") else json_reply
-    if head.is_bytes:
-        return _bytes_reader(operation, options, write)
-    return partial(_read_json, operation, options, write)
+    return (_bytes_reader if head.is_bytes else _json_reader)(operation, options, write)
 
 
-def _read_json(
-    operation: Operation, options: Fields, write: Writer, body: bytes
-) -> tuple[Job, Writer]:
+def _json_reader(operation: Operation, options: Fields, write: Writer) -> Reader:
     arrays = operation.arrays
     advice = SEND_BYTES if arrays else "this route takes only JSON"
-    fields = read_object(body, advice, arrays=bool(arrays))
-    del body  # before the parts are joined, which is when memory peaks
-    for name in arrays:
-        if (value := fields.pop(name, None)) is not None or name == arrays[0]:
-            fields[name] = parsing.as_channel(value, name)
-    for name, option in options.items():
-        if name in arrays or fields.setdefault(name, option) != option:
-            raise InputError(f"the query and the body disagree on {name!r:.40}")
-    if operation.for_reports and wire.is_report(fields):
-        operation = operation.for_reports
-    return operation.job(fields), write
+
+    def read(body: bytes) -> tuple[Job, Writer]:
+        fields = read_object(body, advice, arrays=bool(arrays))
+        del body  # before the parts are joined, which is when memory peaks
+        for name in arrays:
+            if fields.get(name) is not None or name == arrays[0]:
+                fields[name] = parsing.as_channel(fields.get(name), name)
+            else:
+                fields.pop(name, None)
+        for name, option in options.items():
+            if name in arrays or fields.setdefault(name, option) != option:
+                raise InputError(f"the query and the body disagree on {name!r:.40}")
+        if operation.for_reports and wire.is_report(fields):
+            return operation.for_reports.job(fields), write
+        return operation.job(fields), write
+
+    return read
 
 
 def _bytes_reader(operation: Operation, options: Fields, write: Writer) -> Reader:
