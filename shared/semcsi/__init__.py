@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from semcsi.feedback.decoder import Decoder
     from semcsi.feedback.encoder import Encoder
     from semcsi.feedback.message import Feedback
+    from semcsi.network.settings import Network, Reporting
+    from semcsi.network.simulation import simulate
+    from semcsi.radio.sionna_arrays import layout_of
     from semcsi.radio.subbands import eigenmodes
+    from semcsi.reports.calibration import calibrate
     from semcsi.reports.config import ReportConfig
     from semcsi.reports.cqi import CQI_TABLE, CQI_TABLES
     from semcsi.reports.gnb import csi, precoders
@@ -32,17 +36,22 @@ __all__ = [
     "Feedback",
     "InputError",
     "MimoChannels",
+    "Network",
     "Report",
     "ReportConfig",
+    "Reporting",
     "SemcsiError",
     "Timeline",
+    "calibrate",
     "compare",
     "csi",
     "eigenmodes",
     "indices",
+    "layout_of",
     "precoders",
     "predict",
     "report",
+    "simulate",
 ]
 
 # Loaded on first use: a service has no need of libcurl, nor a client of ONNX Runtime.
@@ -55,16 +64,21 @@ _HOMES = {
     "Encoder": "feedback.encoder",
     "Feedback": "feedback.message",
     "MimoChannels": "data.mimo",
+    "Network": "network.settings",
     "Report": "reports.message",
     "ReportConfig": "reports.config",
+    "Reporting": "network.settings",
     "Timeline": "evaluation.schemes.timeline",
+    "calibrate": "reports.calibration",
     "compare": "evaluation.schemes.compare",
     "csi": "reports.gnb",
     "eigenmodes": "radio.subbands",
     "indices": "reports.indices",
+    "layout_of": "radio.sionna_arrays",
     "precoders": "reports.gnb",
     "predict": "reports.ue",
     "report": "reports.ue",
+    "simulate": "network.simulation",
 }
 
 
