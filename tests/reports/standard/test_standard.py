@@ -373,7 +373,8 @@ def low_rank_channels():
     ramp = turn(np.arange(13) * 2 / 13)
     waves = [np.tile(beam((8, 2), *place), 2) for place in ((0, 0), (6, 1), (2.5, 0.5), (9.3, 2.1))]
     flat = [np.outer(wave, np.ones(13)) for wave in waves]
-    single = [*flat, flat[1] + flat[2] * ramp, *noise(1, 3, 32, 13)]
+    one_port = np.outer(np.eye(32)[0], np.ones(13))
+    single = [*flat, flat[1] + flat[2] * ramp, one_port, *noise(1, 2, 32, 13)]
     rank_1 = noise(2, 8, 4, 1, 1) * np.array(single)[:, None]
     return np.concatenate([rank_1, rank_1 + noise(3, 8, 4, 1, 1) * noise(4, 8, 1, 32, 13)])
 
@@ -382,7 +383,7 @@ def low_rank_payloads(channels):
     configs = [
         configured(rank=rank, combination=combination, objective=objective)
         for rank in (3, 4)
-        for combination in (None, 1, 4)
+        for combination in (None, 1, 6)
         for objective in ("rate", "sgcs")
     ]
     return [semcsi.report(channels, config).payload for config in configs]

@@ -10,7 +10,10 @@ from semcsi.radio.compiled import entry, inlined, kernel
 from semcsi.radio.scalars import TINY, ZERO, power
 from semcsi.radio.types import Complex, Index, Real
 from semcsi.reports.standard.etype2_codebook import AMPLITUDES, PHASES, REFERENCE_AMPLITUDES
+from semcsi.reports.standard.ties import TOLERANCE
 
+NEGLIGIBLE = 1e-9
+"""The share of the power at delay 0 by which two delays must differ not to tie."""
 CHOSEN, EXCLUDED = -1, -2
 """Marks in a power delay profile."""
 INFINITY_BITS = int(np.float32(np.inf).view(np.int32))
@@ -54,7 +57,7 @@ def _best_window(profile: Real, reach: int) -> int:
         for layer in range(len(profile)):
             for delay in range(window, window + reach):
                 total += profile[layer, delay]
-        if total > most:
+        if total * (1 - TOLERANCE) > most:
             best, most = window, total
     return best
 
@@ -62,11 +65,12 @@ def _best_window(profile: Real, reach: int) -> int:
 @inlined
 def _strongest_delays(profile: Real, delays: Index) -> None:
     """Delay 0 and the strongest others, rising."""
+    rounding = NEGLIGIBLE * profile[0]
     profile[0] = CHOSEN
     for _ in range(len(delays) - 1):
         best, most = 0, profile[0]
         for delay in range(len(profile)):
-            if profile[delay] > most:
+            if profile[delay] > most + rounding:
                 best, most = delay, profile[delay]
         profile[best] = CHOSEN
     found = 0

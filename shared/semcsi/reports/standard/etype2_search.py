@@ -22,7 +22,7 @@ from semcsi.reports.standard import etype2_targets as targets
 from semcsi.reports.standard.beams import by_element, orthogonal_beams, real_form
 from semcsi.reports.standard.etype2_codebook import Codebook, Pmi, beam_weights, delay_vectors
 from semcsi.reports.standard.etype2_indices import FULL_AMPLITUDE, FULL_REFERENCE
-from semcsi.reports.standard.ties import first_best, ranked
+from semcsi.reports.standard.ties import dither, first_best, ranked
 
 BLOCK = 2**17
 """The coefficients worked on at a time, so that they stay in the processor's cache."""
@@ -140,7 +140,8 @@ def _rough_fits(modes: Complex, codebook: Codebook, effort: Effort) -> tuple[Ind
     strong = ranked(np.vecdot(modes, modes).real, effort.starts)
     rows = np.arange(batch * rotations * layers).reshape(batch, rotations, 1, layers) * size
     phases = modes.reshape(-1, 1, subbands)[rows + strong.mT].conj() + TINY
-    phases *= 1 / np.abs(phases)
+    # Undithered, that beam would be real, and its delays d and −d would tie.
+    phases *= dither(subbands, 1).ravel() / np.abs(phases)
     modes = modes[:, :, None].repeat(strong.shape[-1], axis=2)
     aims = modes * phases
     for _ in range(effort.rough_rounds):
