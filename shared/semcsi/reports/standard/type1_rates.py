@@ -16,8 +16,6 @@ NARROWING, MAX_NARROWINGS = 0.8, 30
 COMEBACK = 0.25
 """An i1 is given up when it trails by more than this share of a subband's rate, times the root of
 the number of subbands that are left."""
-SAME_BEAM = 0.3
-"""ρ² at high SNR for two layers on one beam, which only their polarisations tell apart."""
 END = -1
 """Follows the last i1 of a shortlist."""
 
@@ -31,6 +29,9 @@ def shortlist(
     The promise is a guess at exp(rate): Π_layer (1 + p)·(1 − ρ²), where p is the SNR of the layer's
     beam, and ρ the correlation of what the UE hears from the two beams.
 
+    Two layers on one beam have only their polarisations to tell them apart, which R does not show.
+    So they are listed as if ρ were 0, but set no standard for the others.
+
     Args:
         images: beams @ R, [batch, beam, element].
         layer_beams: [i1, layer].
@@ -41,20 +42,19 @@ def shortlist(
     for sample in range(len(images)):
         for beam in range(len(beams)):
             levels[beam] = 1 + _inner(beams[beam], images[sample, beam]).real
-        best = 0
+        best, most = 0, 1.0
         for i1 in range(len(layer_beams)):
             one, other = layer_beams[i1, 0], layer_beams[i1, min(1, layers - 1)]
-            cross = power(_inner(beams[one], images[sample, other]))
-            if one == other:
-                cross *= SAME_BEAM
+            twice = layers > 1 and one == other
+            cross = 0 if one == other else power(_inner(beams[one], images[sample, other]))
             apart = 1 - cross / (levels[one] * levels[other])
             promises[i1] = 1
             for layer in range(layers):
                 promises[i1] *= levels[layer_beams[i1, layer]] * apart
-            if promises[i1] > promises[best]:
-                best = i1
+            if promises[i1] > most and not twice:
+                best, most = i1, promises[i1]
 
-        level, margin = promises[best] ** (1 / layers), MARGIN
+        level, margin = most ** (1 / layers), MARGIN
         for _ in range(MAX_NARROWINGS):
             least = (level - margin * abs(level - 1)) ** layers
             listed[sample, 0], count = best, 1
