@@ -7,7 +7,7 @@ import numpy as np
 from semcsi.errors import InputError
 from semcsi.radio.codebook import steering
 from semcsi.radio.panel import Panel
-from semcsi.radio.types import Complex, Real
+from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
 from semcsi.reports.standard.ties import dither
 
@@ -22,7 +22,6 @@ LARGE_ARRAYS: Arrays = ((8, 3), (6, 4), (16, 2), (8, 4), (16, 4), (8, 8))
 """Rel-19's (N1, N2) for 48 to 128 ports, TS 38.214 Table 5.2.2.2.5a-1."""
 MAX_SUBBANDS = 19
 """The most that TS 38.214 Table 5.2.1.4-2 gives, with a short subband at each edge."""
-ONE_AND_J = np.array([[1], [1j]], np.complex64)
 
 
 def check_array(config: ReportConfig, allowed: Arrays, source: str) -> None:
@@ -73,12 +72,3 @@ def by_element(vectors: Complex, elements: int) -> Complex:
     dithered = (vectors * dither(subbands, ports)).reshape(batch, subbands, -1, elements, count)
     columns = np.ascontiguousarray(dithered.transpose(0, 3, 4, 2, 1), np.complex64)
     return columns.reshape(batch, elements, -1)
-
-
-def real_form(matrix: Complex) -> Real:
-    """[..., m, n] as the float32 [..., 2m, 2n] that multiplies rows of real and imaginary parts.
-
-    Vector instructions do such a product much faster than the complex one.
-    """
-    pairs = matrix[..., None, :] * ONE_AND_J
-    return pairs.view(np.float32).reshape(*matrix.shape[:-2], 2 * matrix.shape[-2], -1)

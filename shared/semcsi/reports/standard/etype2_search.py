@@ -19,7 +19,7 @@ from semcsi.radio.scalars import TINY
 from semcsi.radio.types import Array, Complex, Index, Real
 from semcsi.reports.standard import etype2_quantiser as quantiser
 from semcsi.reports.standard import etype2_targets as targets
-from semcsi.reports.standard.beams import by_element, orthogonal_beams, real_form
+from semcsi.reports.standard.beams import by_element, orthogonal_beams
 from semcsi.reports.standard.etype2_codebook import Codebook, Pmi, beam_weights, delay_vectors
 from semcsi.reports.standard.etype2_indices import FULL_AMPLITUDE, FULL_REFERENCE
 from semcsi.reports.standard.ties import dither, first_best, ranked
@@ -201,8 +201,9 @@ def _to_delays(aims: Complex) -> Complex:
 
 @lru_cache(maxsize=8)
 def _real_dft(size: int) -> Real:
-    """For so few subbands, a matrix is faster than an FFT."""
-    return real_form(delay_vectors(size).conj())
+    """The DFT for real and imaginary parts in turn. It beats a complex one, and a short FFT."""
+    dft = delay_vectors(size).conj()
+    return np.stack([dft, 1j * dft], axis=1).reshape(2 * size, size).view(np.float32)
 
 
 def _to_subbands(selection: Selection, fits: Complex) -> None:

@@ -60,8 +60,9 @@ class TypeI:
         else:
             given = DESIGN_NOISE if modes.noise is None else modes.noise[:, None, None]
             noise = np.minimum(np.maximum(given, LEAST_NOISE), MOST_NOISE, dtype=np.float32)
-            # The powers are sums over a subband's tones, and the layers share what is sent.
-            noise *= layers * config.tones / config.subbands
+            # The powers are sums over a subband's tones, and what is sent is shared between the
+            # layers and their two polarisations.
+            noise *= 2 * layers * config.tones / config.subbands
             i1, i2 = search(modes.vectors, codebook, modes.powers / noise)
         return _pack(np.unravel_index(i1[:, None], codebook.sizes[:-1]), i2, codebook)
 

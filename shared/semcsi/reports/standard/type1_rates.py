@@ -4,20 +4,45 @@ import numpy as np
 
 from semcsi.radio.compiled import entry, inlined, kernel
 from semcsi.radio.hermitian import mmse_errors
-from semcsi.radio.scalars import COMPLEX_ZERO, power
+from semcsi.radio.scalars import COMPLEX_ZERO, power, scaled
 from semcsi.radio.types import Complex, Index, Real
 from semcsi.reports.standard.ties import TOLERANCE
 
-MARGIN = 0.4
-"""An i1 is listed unless the SNR that it promises is this share below the best one's."""
+MARGINS = 0.4, 0.27, 0.4, 0.4
+"""For each rank: an i1 is listed unless it promises an SNR this share below the best one's."""
 MAX_LISTED = 192
 """The margin narrows until no more are listed. Only rich scattering comes near this."""
 NARROWING, MAX_NARROWINGS = 0.8, 30
-COMEBACK = 0.25
+COMEBACK = 0.2
 """An i1 is given up when it trails by more than this share of a subband's rate, times the root of
 the number of subbands that are left."""
 END = -1
 """Follows the last i1 of a shortlist."""
+
+
+@entry
+def weigh(vectors: Complex, snr: Real, dither: Complex, columns: Complex) -> None:
+    """What each element adds to what a mode hears at a noise power of 1: √snr·conj(vector).
+
+    Args:
+        vectors: [batch, subband, port, mode], which `dither` [subband, port, 1] multiplies.
+        snr: [batch, subband, mode].
+        columns: the result [batch, element, 2, mode, polarisation, subband]: the values, and j
+            times them. With both, a product with a beam is one of real matrices, which is faster.
+    """
+    batch, elements, _, modes, polarisations, subbands = columns.shape
+    for sample in range(batch):
+        for subband in range(subbands):
+            for mode in range(modes):
+                amplitude = np.sqrt(snr[sample, subband, mode])
+                for polarisation in range(polarisations):
+                    for element in range(elements):
+                        port = polarisation * elements + element
+                        value = vectors[sample, subband, port, mode] * dither[subband, port, 0]
+                        value = scaled(value.conjugate(), amplitude)
+                        turned = complex(-value.imag, value.real)
+                        columns[sample, element, 0, mode, polarisation, subband] = value
+                        columns[sample, element, 1, mode, polarisation, subband] = turned
 
 
 @entry
@@ -54,7 +79,7 @@ def shortlist(
             if promises[i1] > most and not twice:
                 best, most = i1, promises[i1]
 
-        level, margin = most ** (1 / layers), MARGIN
+        level, margin = most ** (1 / layers), MARGINS[layers - 1]
         for _ in range(MAX_NARROWINGS):
             least = (level - margin * abs(level - 1)) ** layers
             listed[sample, 0], count = best, 1
@@ -90,8 +115,7 @@ def race(
     """Of the listed i1, the one with the highest rate for an MMSE receiver, and its best i2.
 
     Args:
-        columns: what each element adds to each mode, polarisation and subband at a noise power of
-            1, [batch, element, column], as `real_form` gives it.
+        columns: from `weigh`, as float32 [batch, 2 · element, 2 · column].
         beams: [beam, element], with real and imaginary parts in turn.
         cophases: φ, [i2, layer].
         order: the subbands, in the order in which their rates are added up.
