@@ -125,11 +125,9 @@ def search(
 def _beam_powers(beams: Complex, columns: Complex) -> Real:
     """Σ_column |beamᴴ column|², [batch, beam], through the covariance if that is the smaller."""
     elements, count = columns.shape[1:]
-    if count <= elements:
-        left = right = beams @ columns.conj()
-    else:
-        left, right = beams, beams @ (columns.conj() @ columns.mT)
-    powers: Real = np.vecdot(left, right).real
+    direct = count <= elements
+    images = beams @ (columns.conj() if direct else columns.conj() @ columns.mT)
+    powers: Real = np.vecdot(images if direct else beams, images).real
     return powers
 
 

@@ -69,7 +69,8 @@ class TypeI:
     def decode(self, payloads: list[str], config: ReportConfig) -> Complex:
         codebook = _codebook(config)
         i1, i2 = _unpack(payloads, codebook, config.subbands)
-        return codebook.precoders[*i1, i2]
+        precoders: Complex = codebook.precoders[*i1, i2]
+        return precoders
 
     def indices(self, payloads: list[str], config: ReportConfig) -> list[Indices]:
         codebook = _codebook(config)

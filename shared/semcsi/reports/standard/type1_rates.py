@@ -76,7 +76,7 @@ def shortlist(
             promises[i1] = 1
             for layer in range(layers):
                 promises[i1] *= levels[layer_beams[i1, layer]] * apart
-            if promises[i1] > most and not twice:
+            if promises[i1] * (1 - TOLERANCE) > most and not twice:
                 best, most = i1, promises[i1]
 
         level, margin = most ** (1 / layers), MARGINS[layers - 1]
