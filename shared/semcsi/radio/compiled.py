@@ -29,11 +29,12 @@ OPTIONS: dict[str, Any] = {
 LIBRARY = Path(__file__).parent.parent
 
 # A child that was forked while another thread compiled would wait for that thread for ever.
-os.register_at_fork(
-    before=global_compiler_lock.acquire,
-    after_in_parent=global_compiler_lock.release,
-    after_in_child=global_compiler_lock.release,
-)
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from semcsi.radio import compiled
 from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
-from semcsi.reports.gnb import precoders
+from semcsi.reports.gnb import csi, precoders
 from semcsi.reports.message import Report
 from semcsi.reports.registry import BUILT_IN
 from semcsi.reports.scheme import load_scheme
@@ -46,6 +46,12 @@ def _run_built_in_schemes() -> tuple[Complex, Report]:
     for scheme in BUILT_IN:
         config = CONFIG.replace(scheme=scheme, combination=1, rank="auto")
         precoders(report(channel, config, noise_power=0.1))
+    whole = report(channel, CONFIG.replace(objective="channel", rank="auto"), noise_power=0.1)
+    precoders(whole)
+    csi(whole)
+    history = np.stack([channel, 1j * channel + 0.1 * channel[::-1]])
+    moving, interference = CONFIG.replace(history=2, ahead=1), np.eye(2, dtype=complex)[None]
+    report(history, moving, noise_power=0.1, estimate_noise=0.01, interference=interference)
     return channel, report(channel, CONFIG)
 
 

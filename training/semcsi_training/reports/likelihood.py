@@ -1,164 +1,193 @@
 """Tables of greatest likelihood for paths that the encoder has chosen.
 
-Products of factors are fitted by iterative scaling, and the mixture over places by expectation
+Products of factors are fitted by iterative scaling, and the mixture over coordinates by expectation
 maximisation. Both multiply each number by how often it was seen over how often it was expected.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from semcsi.radio.types import Array, Real
-from semcsi.reports.paths.model import (
+from semcsi.reports.paths.coding import Coding, lay_out
+from semcsi.reports.paths.contexts import weight_context, weight_rows
+from semcsi.reports.paths.coordinates import edge, kernel_centre, mass_below
+from semcsi.reports.paths.formats import (
     AXES,
     BINS_PER_BEAM,
-    CLASSES,
+    CHANNEL,
     DELAY,
-    FACTOR_CONTEXTS,
-    KERNELS,
-    KNOTS,
     MASS,
+    PRECODERS,
     TURN,
-    WEIGHT_CONTEXTS,
-    Model,
-    Tables,
-    lay_out,
+    Format,
 )
-from semcsi.reports.paths.places import (
-    centre,
-    edge,
-    mass_below,
-    weight_contexts,
-)
-from semcsi.reports.paths.tables import KERNEL_MASS, LARGEST_FACTOR
+from semcsi.reports.paths.tables import KERNEL_MASS, LARGEST_FACTOR, Tables
 
 PRIOR = 1.0  # sightings that draw a factor toward 1
-WIDTHS = np.diff(KNOTS)
+FIRST_DECAY = 0.75  # of the factors to start from, from one symbol to the next
+# The kernels' widths to start from, in beams across the array and in taps.
+FIRST_WIDTHS = {
+    PRECODERS: ([0.15, 0.3, 1.0, 0.3, 1.5, 0.5], [0.3, 1.0, 0.7, 1.0, 1.5, 1.0]),
+    CHANNEL: ([0.15, 1.0, 0.2, 0.8, 0.3, 2.0, 0.5, 2.0], [0.5, 0.1, 2.0, 0.7, 8.0, 3.0, 4.0, 30.0]),
+}
+
+
+class Shape(NamedTuple):
+    """The arguments of `lay_out` after the tables."""
+
+    sizes: tuple[int, ...]
+    polarisations: int
+    layers: int
+    subspace: bool
 
 
 class Observed(NamedTuple):
     """The reports of several users under one configuration."""
 
-    model: Model
+    shape: Shape
     paths: Array  # [path] of PATH, one report after another
     counts: Array  # [report]
     choices: Array  # [choice] of CHOICE
 
 
-def first_tables() -> Tables:
+def first_tables(format: Format) -> Tables:
     """Flat weights, and Cauchy kernels of several widths, to start from."""
-    middles = (KNOTS[1:] + KNOTS[:-1]) / (2 * BINS_PER_BEAM)
-    direction, delay = [0.15, 0.3, 1.0, 0.3, 1.5, 0.5], [0.3, 1.0, 0.7, 1.0, 1.5, 1.0]
+    knots = format.knots
+    middles = (knots[1:] + knots[:-1]) / (2 * BINS_PER_BEAM)
+    direction, delay = FIRST_WIDTHS[format]
     widths = np.array([direction, direction, delay])[..., None]
     return Tables(
-        factors=np.tile(_whole(0.75 ** np.arange(CLASSES)), (FACTOR_CONTEXTS, 1)),
-        weights=np.full((WEIGHT_CONTEXTS, KERNELS), LARGEST_FACTOR),
-        kernels=_whole_kernels(WIDTHS / (middles**2 + widths**2)),
+        format,
+        factors=np.tile(_whole(FIRST_DECAY ** np.arange(format.classes)), (format.factor_rows, 1)),
+        weights=np.full((format.weight_rows, len(delay)), LARGEST_FACTOR),
+        kernels=_whole_kernels(np.diff(knots) / (middles**2 + widths**2), format),
     )
 
 
 def _whole(values: Real, axis: int | None = -1) -> Array:
-    whole: Array = (
-        np.rint(LARGEST_FACTOR * values / values.max(axis, keepdims=True)).astype(np.int64).clip(1)
-    )
+    shares = values / values.max(axis, keepdims=True)
+    whole: Array = np.rint(LARGEST_FACTOR * shares).astype(np.int64).clip(1)
     return whole
 
 
-def _whole_kernels(mass: Real) -> Array:
-    density = KERNEL_MASS * mass / mass.sum(-1, keepdims=True) / WIDTHS
+def _whole_kernels(mass: Real, format: Format) -> Array:
+    density = KERNEL_MASS * mass / mass.sum(-1, keepdims=True) / np.diff(format.knots)
     whole: Array = np.rint(density).astype(np.int64).clip(1)
     return whole
 
 
-def fit_factors(observed: Iterable[Observed], rounds: int = 30) -> Array:
+def fit_factors(tables: Tables, observed: Iterable[Observed], rounds: int = 30) -> Tables:
     records = np.concatenate([group.choices for group in observed])
     table = np.column_stack([records[name] for name in ("rows", "low", "high", "made")])
-    table, repeats = np.unique(table[table[:, 3] < table[:, 4]], axis=0, return_counts=True)
-    rows, symbols = table[:, :3], np.arange(CLASSES)
-    allowed = (table[:, 3:4] <= symbols) & (symbols <= table[:, 4:5])
-    seen = np.zeros((FACTOR_CONTEXTS, CLASSES))
-    np.add.at(seen, (rows, table[:, 5:]), repeats[:, None])
+    table, repeats = np.unique(table, axis=0, return_counts=True)
+    rows, (low, high, made) = table[:, :3], table.T[3:, :, None]
+    symbols = np.arange(tables.format.classes)
+    allowed = (low <= symbols) & (symbols <= high)
+    seen = np.zeros(tables.factors.shape)
+    np.add.at(seen, (rows, made), repeats[:, None])
     factors = np.ones_like(seen)
     for _ in range(rounds):
         for row in rows.T:
             odds = factors[rows].prod(1) * allowed
-            expected = np.zeros_like(seen)
-            np.add.at(expected, row, odds * (repeats / odds.sum(1))[:, None])
+            odds *= (repeats / odds.sum(1))[:, None]
+            expected = np.stack([np.bincount(row, of_symbol, len(seen)) for of_symbol in odds.T], 1)
             touched = np.unique(row)
             factors[touched] = ((seen + PRIOR) / (expected / factors + PRIOR))[touched]
-    return _whole(factors)
+    return replace(tables, factors=_whole(factors))
+
+
+def fit_coordinates(tables: Tables, observed: list[Observed], rounds: int = 12) -> Tables:
+    knots, kernels = tables.format.knots, tables.weights.shape[1]
+    offsets = np.arange(knots[0], knots[-1])
+    for _ in range(rounds):
+        seen, expected = np.zeros((2, *tables.weights.shape))
+        ratios = np.zeros((len(AXES), kernels, len(offsets)))
+        for shape, paths, counts, _ in observed:
+            steps = np.zeros((len(AXES), kernels, 2 * BINS_PER_BEAM * max(shape.sizes) + 2))
+            _expect(lay_out(tables, *shape), paths, counts, seen, expected, steps)
+            for axis, size in enumerate(shape.sizes):
+                if size > 1:
+                    bins = BINS_PER_BEAM * size
+                    turn = steps[axis, :, : 2 * bins].cumsum(1).reshape(kernels, 2, bins).sum(1)
+                    ratios[axis] += turn[:, offsets % bins]
+        mass = tables.kernels * np.add.reduceat(ratios, knots[:-1] - knots[0], axis=-1)
+        # Left and right are alike, but early and late are not.
+        mass[:DELAY] += mass[:DELAY, :, ::-1]
+        # The two rows of a weight move at once, so each goes half of the way.
+        weights = tables.weights * np.sqrt((seen + PRIOR) / (expected + PRIOR))
+        kernel_bins = _whole_kernels(mass.clip(0) + 1e-9, tables.format)
+        tables = replace(tables, weights=_whole(weights, None), kernels=kernel_bins)
+    return tables
 
 
 @numba.njit(error_model="numpy")
-def _count_places(
-    model: Model, paths: Array, counts: Array, seen: Array, expected: Array, steps: Array
+def _expect(
+    coding: Coding, paths: Array, counts: Array, seen: Array, expected: Array, steps: Array
 ) -> None:
     """The expectation step. `steps` gathers the differences of each bin's posterior over prior."""
-    prior = np.empty((counts.max(), KERNELS))
-    masses = np.empty((counts.max(), KERNELS, len(AXES)))
-    edges = np.empty((len(AXES), 2), np.int64)
+    prior = np.empty((counts.max(), coding.kernels))
+    masses = np.empty((counts.max(), coding.kernels, len(AXES)))
     start = 0
     for count in counts:
         report = paths[start : start + count]
         start += count
         for k in range(1, count):
-            for axis in AXES:
-                places, cell = report[k].cells[axis], report[k].cell[axis]
-                edges[axis, 0], edges[axis, 1] = edge(cell, places), edge(cell + 1, places)
-            total = likelihood = 0.0
+            if coding.channel:
+                report[k].context = weight_context(coding, report, k, 0)
+            total, likelihood = _weigh(coding, report, k, prior, masses)
             for j in range(k):
-                first, second = weight_contexts(model, report, k, j)
-                for c in range(KERNELS):
-                    joint = prior[j, c] = model.weights[first, c] * model.weights[second, c]
-                    total += joint
-                    for axis in AXES:
-                        middle = centre(report, k, j, axis, c)
-                        high = mass_below(model, axis, c, edges[axis, 1] - middle)
-                        low = mass_below(model, axis, c, edges[axis, 0] - middle)
-                        masses[j, c, axis] = (high - low + 1) / MASS
-                        joint *= masses[j, c, axis]
-                    likelihood += joint
-            for j in range(k):
-                for c in range(KERNELS):
+                rows = weight_rows(coding, report, k, j)
+                for c in range(coding.kernels):
                     mass = masses[j, c, 0] * masses[j, c, 1] * masses[j, c, 2]
                     posterior = prior[j, c] * mass / likelihood
-                    for row in weight_contexts(model, report, k, j):
+                    for row in rows:
                         seen[row, c] += posterior
                         expected[row, c] += prior[j, c] / total
                     for axis in AXES:
-                        bins, middle = (
-                            BINS_PER_BEAM * model.sizes[axis],
-                            centre(report, k, j, axis, c),
+                        low, high = _cell_about(coding, report, k, j, axis, c)
+                        bins, ratio = (
+                            BINS_PER_BEAM * coding.sizes[axis],
+                            posterior / masses[j, c, axis],
                         )
-                        low = (edges[axis, 0] - middle) % TURN
-                        ratio = posterior / masses[j, c, axis]
-                        for at, sign in ((low, 1), (low + edges[axis, 1] - edges[axis, 0], -1)):
-                            whole, part = divmod(at * bins, TURN)
-                            steps[axis, c, whole] += sign * ratio * (1 - part / TURN)
-                            steps[axis, c, whole + 1] += sign * ratio * part / TURN
+                        _add_step(steps[axis, c], low % TURN * bins, ratio)
+                        _add_step(steps[axis, c], (low % TURN + high - low) * bins, -ratio)
 
 
-def fit_places(tables: Tables, observed: list[Observed], rounds: int = 12) -> Tables:
-    for _ in range(rounds):
-        seen, expected = np.zeros((2, WEIGHT_CONTEXTS, KERNELS))
-        ratios = np.zeros((len(AXES), KERNELS, WIDTHS.sum()))
-        for model, paths, counts, _ in observed:
-            sizes = tuple(model.sizes.tolist())
-            model = lay_out(tables, sizes, model.polarisations, model.rank, bool(model.subspace))
-            steps = np.zeros((len(AXES), KERNELS, 2 * BINS_PER_BEAM * max(sizes) + 2))
-            _count_places(model, paths, counts, seen, expected, steps)
-            for axis, size in enumerate(sizes):
-                if size > 1:
-                    bins = BINS_PER_BEAM * size
-                    turn = steps[axis, :, : 2 * bins].cumsum(1).reshape(KERNELS, 2, bins).sum(1)
-                    ratios[axis] += turn[:, np.arange(KNOTS[0], KNOTS[-1]) % bins]
-        mass = tables.kernels * np.add.reduceat(ratios, KNOTS[:-1] - KNOTS[0], axis=-1)
-        mass[:DELAY] += mass[
-            :DELAY, :, ::-1
-        ]  # left and right are alike, but early and late are not
-        # The two rows of a weight move at once, so each goes half of the way.
-        weights = tables.weights * np.sqrt((seen + PRIOR) / (expected + PRIOR))
-        tables = tables._replace(weights=_whole(weights, None), kernels=_whole_kernels(mass + 1e-9))
-    return tables
+@numba.njit(error_model="numpy", _nrt=False)
+def _weigh(coding: Coding, report: Array, k: int, prior: Real, masses: Real) -> tuple[float, float]:
+    """Fill in each kernel's weight and its masses in path k's cells. Returns two sums of them."""
+    total = likelihood = 0.0
+    for j in range(k):
+        first, second = weight_rows(coding, report, k, j)
+        for c in range(coding.kernels):
+            joint = prior[j, c] = coding.weights[first, c] * coding.weights[second, c]
+            total += joint
+            for axis in AXES:
+                low, high = _cell_about(coding, report, k, j, axis, c)
+                within = mass_below(coding, axis, c, high) - mass_below(coding, axis, c, low)
+                masses[j, c, axis] = (within + 1) / MASS
+                joint *= masses[j, c, axis]
+            likelihood += joint
+    return total, likelihood
+
+
+@numba.njit(error_model="numpy", _nrt=False)
+def _cell_about(
+    coding: Coding, report: Array, k: int, j: int, axis: int, c: int
+) -> tuple[int, int]:
+    """The edges of path k's cell, from the centre of kernel c around path j."""
+    cell, cells = report[k].cell[axis], report[k].cells[axis]
+    centre = kernel_centre(coding, report, k, j, axis, c)
+    return edge(cell, cells) - centre, edge(cell + 1, cells) - centre
+
+
+@numba.njit(error_model="numpy", _nrt=False)
+def _add_step(steps: Real, at: int, height: float) -> None:
+    """`at` is in bins / TURN, so the step is shared between two bins."""
+    whole, part = at // TURN, at % TURN / TURN
+    steps[whole] += height * (1 - part)
+    steps[whole + 1] += height * part

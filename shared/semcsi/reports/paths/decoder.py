@@ -1,93 +1,92 @@
-"""From bits to paths, and from paths to precoders."""
+"""The gNB's half: from payloads to paths, and on to precoders or a channel."""
 
+import cmath
 from typing import NamedTuple
 
 import numpy as np
 
-from semcsi.radio.compiled import entry
-from semcsi.radio.subbands import exact_orthonormal
+from semcsi.radio.compiled import entry, inlined
 from semcsi.radio.types import Array, Complex, Real
-from semcsi.reports.paths.bitstream import code_paths
-from semcsi.reports.paths.model import AXES, MAX_PATHS, NUDGE, PATH, PHASES_PER_RING, Model
+from semcsi.reports.paths.bitstream import code_paths, most_paths
+from semcsi.reports.paths.coding import Coding
+from semcsi.reports.paths.combining import separate
+from semcsi.reports.paths.formats import AXES, DELAY, PHASES_PER_RING, SPARE_BIT_MOVE
 from semcsi.reports.paths.rangecoder import code_uniform
-from semcsi.reports.paths.stream import Stream, load_payload, new_stream
-
-FILL = 1e-3  # steps
+from semcsi.reports.paths.records import PATH, Path, Stream, new_stream
+from semcsi.reports.paths.synthesis import Room, add_traces, add_up, new_room
 
 
 class PathList(NamedTuple):
-    """What a payload says. Before its layers are made orthonormal, the precoder is
+    """What a payload says. A channel, or a precoder before its layers are made orthonormal, is
 
         w[t, (p, x, y), l] = Σ_k gains[k, l, p]·exp(j2π (column_k·x + row_k·y + delay_k·t)),
 
-    with column x, row y and subband t counted from the middle. A precoder is the conjugate of the
-    channel that it serves, so these places are the negatives of the channel's. Delays are counted
-    from the first path's.
+    with column x, row y and tone t counted from the middle. A precoder is the conjugate of the
+    channel that it serves, so its coordinates are the negatives of the channel's. Its delays are
+    counted from the first path's.
     """
 
-    places: Real  # [path, (column, row, delay)], in cycles from −½ to ½
-    gains: Complex  # [path, layer, polarisation], in quantiser steps; many are zero
+    coordinates: Real  # [path, (column, row, delay)], in cycles
+    gains: Complex  # [path, layer or UE antenna, polarisation], in quantiser steps
+
+    @property
+    def places(self) -> Real:
+        """The name of `coordinates` in 0.2.0."""
+        return self.coordinates
+
+
+def decode(payloads: list[str], coding: Coding, bits: int) -> tuple[Complex, PathList]:
+    """[batch, tone, port, layer or UE antenna] for payloads of `bits`, and the last's paths."""
+    columns, rows, tones = coding.sizes.tolist()
+    digits = np.frombuffer("".join(payloads).encode(), np.uint8).reshape(len(payloads), bits) & 1
+    most = most_paths(coding, bits)
+    room, paths = new_room(coding, most), np.zeros(most, PATH)
+    shape = len(payloads), tones, coding.polarisations * columns * rows, coding.layers
+    result = np.empty(shape, np.complex64)
+    count = _decode_batch(new_stream(bits, decoding=True), coding, digits, paths, room, result)
+    gains = room.gains[:count].reshape(count, coding.layers, coding.polarisations)
+    return result, PathList(room.coordinates[:count], gains)
 
 
 @entry
-def _read(stream: Stream, model: Model, paths: Array) -> int:
-    count = code_paths(stream, model, paths, MAX_PATHS)
-    stream.signs = code_uniform(stream, 0, 1 << stream.nudges)
+def _decode_batch(
+    stream: Stream, coding: Coding, digits: Array, paths: Array, room: Room, result: Complex
+) -> int:
+    count = 0
+    for sample in range(len(digits)):
+        for bit in range(stream.bits):
+            stream.digits[stream.bits - 1 - bit] = digits[sample, bit]
+        count = code_paths(stream, coding, paths, count)
+        spare = code_uniform(stream, stream.spare, 1 << stream.spare_bits)
+        _list_coordinates(paths[:count], room.coordinates)
+        _list_gains(stream, coding, paths[:count], spare, room.gains)
+        waves = count if coding.channel else add_traces(coding, room, count)
+        add_up(coding, room, waves, result[sample])
     return count
 
 
-def read_paths(payload: str, model: Model) -> PathList:
-    stream, paths = new_stream(len(payload)), np.zeros(MAX_PATHS, PATH)
-    load_payload(stream, payload)
-    paths = paths[: _read(stream, model, paths)]
-    slots = model.slots
-    rings, phases = (paths[name][:, :slots] for name in ("ring", "phase"))
-    # From the last path back, each gain takes two spare bits: one along it and one across.
-    path, slot = np.nonzero(rings[::-1])
-    bits = np.arange(2 * len(path))
-    moves = np.where(stream.signs >> bits.clip(0, 8) & 1, NUDGE, -NUDGE) * (bits < stream.nudges)
-    gains = rings.astype(complex)
-    gains[::-1][path, slot] += moves.view(complex)
-    gains *= np.exp(2j * np.pi / PHASES_PER_RING * phases / np.maximum(rings, 1))
-    cell, cells = paths["cell"], paths["cells"]
-    return PathList(cell / cells - (2 * cell >= cells), gains.reshape(len(paths), model.rank, -1))
+@inlined
+def _list_coordinates(paths: Array, coordinates: Real) -> None:
+    for k in range(len(paths)):
+        for axis in range(len(AXES)):
+            cell, cells = paths[k].cell[axis], paths[k].cells[axis]
+            coordinates[k, axis] = cell / cells - (2 * cell >= cells)
+        if k:
+            coordinates[k, DELAY] += coordinates[0, DELAY]
 
 
-def add_up(paths: PathList, model: Model) -> Complex:
-    """[subband, port, layer].
-
-    A layer may have no path, or repeat another. So each also gets a trace of the first path's beam
-    on another polarisation, or of a beam beside it, and takes that where it has nothing better.
-    """
-    columns, rows, subbands = model.sizes.tolist()
-    rank, polarisations = paths.gains.shape[1:]
-    layers = np.arange(rank)
-    beams, sides = np.divmod(layers, polarisations)
-    lead = abs(paths.gains[0]).max(0).round(6).argmax()  # rounded, so that a tie stays one
-    fill = np.zeros((rank, rank, polarisations))
-    fill[layers, layers, (sides + lead) % polarisations] = FILL
-    beside = np.stack([beams % columns / columns, beams // columns / rows, 0 * beams], 1)
-    places = np.concatenate([paths.places, paths.places[0] + beside])
-    gains = np.concatenate([paths.gains, fill])
-    x, y, t = (
-        np.exp(2j * np.pi * places[:, axis, None] * (np.arange(size) - (size - 1) / 2))
-        for axis, size in zip(AXES, (columns, rows, subbands), strict=True)
-    )
-    elements = (x[:, :, None] * y[:, None]).reshape(len(places), 1, -1, 1)
-    ports = gains.swapaxes(1, 2)[:, :, None] * elements
-    total: Complex = (t.T @ ports.reshape(len(places), -1)).reshape(subbands, -1, rank)
-    return total
-
-
-def separate_layers(sums: Complex, model: Model) -> Complex:
-    """Orthonormal layers for [..., port, layer]: its singular vectors, if layers may be mixed."""
-    if not model.subspace:
-        return exact_orthonormal(sums)
-    index = np.arange(sums.shape[-1])
-    # Rounded gains are often equal. The slope keeps singular values apart, so that the vectors
-    # are the same on any processor, and `mixture` does the same for their phases.
-    slope = 1 - index / 61
-    vectors, _, right = np.linalg.svd(sums * slope, full_matrices=False)
-    mixture = right @ np.exp(1j * index)
-    layers: Complex = vectors * np.exp(1j * np.angle(mixture))[..., None, :]
-    return layers
+@inlined
+def _list_gains(stream: Stream, coding: Coding, paths: Array, spare: int, gains: Complex) -> None:
+    """From the last path back, each gain takes two spare bits: one along it and one across."""
+    spare_bits = stream.spare_bits
+    for k in range(len(paths) - 1, -1, -1):
+        path: Path = paths[k]
+        for branch in range(coding.branches):
+            ring, gains[k, branch] = path.ring[branch], 0
+            if ring:
+                along = SPARE_BIT_MOVE * (2 * (spare & 1) - 1) * (spare_bits > 0)
+                across = SPARE_BIT_MOVE * ((spare & 2) - 1) * (spare_bits > 1)
+                spare, spare_bits = spare >> 2, spare_bits - 2
+                angle = 2 * np.pi * path.phase[branch] / (PHASES_PER_RING * ring)
+                gains[k, branch] = complex(ring + along, across) * cmath.rect(1.0, angle)
+        separate(coding, stream.combining, path.phase_shift, gains[k])

@@ -1,38 +1,58 @@
-"""From modes to payloads."""
+"""The UE's half: from targets to payloads."""
 
 import numpy as np
 
-from semcsi.radio.types import Array, Complex
-from semcsi.reports.paths.alignment import TURNS
-from semcsi.reports.paths.grid import new_grid
-from semcsi.reports.paths.model import MAX_PATHS, PATH, Model
-from semcsi.reports.paths.search import CHOSEN, search
-from semcsi.reports.paths.stream import new_stream, payload_of
-from semcsi.reports.paths.waves import BEST, MODES, new_signals
+from semcsi.reports.paths.alignment import ROTATIONS
+from semcsi.reports.paths.bitstream import most_paths
+from semcsi.reports.paths.coding import Coding
+from semcsi.reports.paths.quantiser import ROUNDING, Rounding
+from semcsi.reports.paths.records import PATH, blank, new_stream
+from semcsi.reports.paths.search import EFFORT, PROGRESS, Effort, Work, encode_batch
+from semcsi.reports.paths.spectrum import new_spectrum
+from semcsi.reports.paths.targets import Targets
+from semcsi.reports.paths.waves import BEST, SAMPLING, new_signals
+
+DEAR_PATH_BITS, DEAR_BRANCH_BITS = 24, 4  # few paths cost more than this, and this for each branch
+SMALL_REPORT, MAX_ZEAL = 256, 4.0  # bits times rank, below which the search tries harder
+TUNE = {}
 
 
-class Encoder:
-    """Working memory for one sample after another, in one thread. No sample affects the next."""
+def encode(targets: Targets, coding: Coding, bits: int) -> tuple[list[str], Work]:
+    """A string of 0 and 1 for each sample, and the search's state after the last."""
+    batch, tones, branches, elements = targets.given.shape
+    columns, rows, _ = coding.sizes.tolist()
+    effort, rounding = _settings(coding, bits)
+    work = Work(
+        coding,
+        effort,
+        rounding,
+        blank(SAMPLING),
+        blank(ROTATIONS),
+        new_stream(bits, decoding=False),
+        blank(PROGRESS),
+        new_signals(tones * elements, branches),
+        np.zeros((BEST + 1, most_paths(coding, bits) + 1), PATH),
+    )
+    spectrum = new_spectrum(columns, rows, tones, targets.delays.shape[1])
+    digits = np.empty((batch, bits), np.uint8)
+    encode_batch(work, spectrum, *targets, digits)
+    return [row.tobytes().decode() for row in digits + ord("0")], work
 
-    def __init__(self, model: Model, bits: int) -> None:
-        columns, rows, subbands = model.sizes.tolist()
-        self.model, self.stream = model, new_stream(bits)
-        self._grid = new_grid(columns, rows, subbands)
-        self._signals = new_signals(columns, rows, subbands, model.slots)
-        self._fits = np.zeros((BEST + 1, MAX_PATHS + 1), PATH)  # indexed like the signals
-        self._turns, self._best = np.zeros(1, TURNS)[0], np.zeros(1, CHOSEN)[0]
 
-    def encode(self, modes: Complex) -> str:
-        """`modes` is [mode, subband, port]."""
-        model, signals = self.model, self._signals
-        split = modes.reshape(*modes.shape[:2], model.polarisations, -1)
-        slots = split.swapaxes(1, 2).reshape(model.slots, -1)
-        signals[MODES, : len(slots), 0, : slots.shape[1]] = slots.real
-        signals[MODES, : len(slots), 1, : slots.shape[1]] = slots.imag
-        search(model, self._grid, signals, self._fits, self.stream, self._turns, self._best)
-        return payload_of(self.stream)
-
-    @property
-    def paths(self) -> Array:
-        """Those of the last payload."""
-        return self._fits[BEST, : self._best["count"]].copy()
+def _settings(coding: Coding, bits: int) -> tuple[Effort, Rounding]:
+    """Each was tuned for the best quality at equal bits, within a bound on the time."""
+    effort: Effort = blank(EFFORT)
+    rounding: Rounding = blank(ROUNDING)
+    # A small report is quick to try, and gains the most from a lucky rounding.
+    zeal = min(max(SMALL_REPORT / (bits * coding.layers), 1.0), MAX_ZEAL)
+    effort.first_probe = bits // (DEAR_PATH_BITS + DEAR_BRANCH_BITS * coding.branches)
+    effort.far_sweeps, effort.near_sweeps = 2, int(2.5 + 0.7 * zeal)
+    effort.trials, effort.polishes = int(1 + 2.3 * zeal), int(2 + 2 * zeal)
+    effort.overdrafts = int(zeal / 1.7)
+    effort.weakest_path, effort.weak_gain, effort.stale_peak = 1.1, 0.3, 1.0
+    rounding.least_gain, rounding.least_path, rounding.thrift = 0.68, 0.85, 0.24
+    if coding.channel:
+        effort.weak_gain, effort.stale_peak = 0.0, 0.5
+    for name, value in TUNE.items():
+        setattr(effort if name in EFFORT.names else rounding, name, value)
+    return effort, rounding

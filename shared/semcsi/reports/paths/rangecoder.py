@@ -9,19 +9,11 @@ decoding, ignore it and return the symbol that they read.
 """
 
 import math
-from typing import Any
-
-import numpy as np
 
 from semcsi.radio.compiled import kernel
+from semcsi.reports.paths.records import Stream
 
 PRECISION = 31  # of the range, and of any total of frequencies, so that products fit 63 bits
-MAX_BITS = 1024
-CODER_FIELDS = (
-    *((name, np.int64) for name in ("bits", "decoding", "range", "unread", "offset")),
-    ("digits", np.int64, MAX_BITS + 1),  # digit i has the weight 2ⁱ; an encoder's carry in `finish`
-)
-Coder = Any  # a record with those fields
 
 
 @kernel
@@ -35,98 +27,98 @@ def bit_length(value: int) -> int:
 
 
 @kernel
-def _refill(coder: Coder) -> None:
-    while coder.range <= 1 << (PRECISION - 1) and coder.unread != 0:
-        coder.range *= 2
-        coder.unread -= 1
-        if coder.decoding:
-            coder.offset = 2 * coder.offset + coder.digits[coder.unread]
+def _refill(stream: Stream) -> None:
+    while stream.range <= 1 << (PRECISION - 1) and stream.unread != 0:
+        stream.range *= 2
+        stream.unread -= 1
+        if stream.decoding:
+            stream.offset = 2 * stream.offset + stream.digits[stream.unread]
 
 
 @kernel
-def overdraw(coder: Coder) -> None:
+def overdraw(stream: Stream) -> None:
     """Go on past the budget with a negative `unread`, to learn how far too long a message is."""
-    if coder.unread >= 0:
-        coder.unread = -1
-        coder.range = min(2 * coder.range, 1 << PRECISION)
-        _refill(coder)
+    if stream.unread >= 0:
+        stream.unread = -1
+        stream.range = min(2 * stream.range, 1 << PRECISION)
+        _refill(stream)
 
 
 @kernel
-def _keep(coder: Coder, start: int, size: int) -> None:
-    if coder.decoding:
-        coder.offset -= start
-    elif coder.unread >= 0:
-        coder.digits[coder.unread] += start
-    coder.range = size
-    _refill(coder)
+def _keep(stream: Stream, start: int, size: int) -> None:
+    if stream.decoding:
+        stream.offset -= start
+    elif stream.unread >= 0:
+        stream.digits[stream.unread] += start
+    stream.range = size
+    _refill(stream)
 
 
 @kernel
-def begin(coder: Coder) -> None:
-    coder.range, coder.unread, coder.offset = 1, coder.bits, 0
-    if not coder.decoding:
-        for i in range(coder.bits + 1):
-            coder.digits[i] = 0
-    _refill(coder)
+def begin(stream: Stream) -> None:
+    stream.range, stream.unread, stream.offset = 1, stream.bits, 0
+    if not stream.decoding:
+        for i in range(stream.bits + 1):
+            stream.digits[i] = 0
+    _refill(stream)
 
 
 @kernel
-def finish(coder: Coder) -> None:
-    for i in range(coder.bits):
-        coder.digits[i + 1] += coder.digits[i] >> 1
-        coder.digits[i] &= 1
+def finish(stream: Stream) -> None:
+    for i in range(stream.bits):
+        stream.digits[i + 1] += stream.digits[i] >> 1
+        stream.digits[i] &= 1
 
 
 @kernel
-def narrow(coder: Coder, low: int, high: int, total: int) -> None:
+def narrow(stream: Stream, low: int, high: int, total: int) -> None:
     """Keep the part from low/total to high/total of the range."""
-    start, end = coder.range * low // total, coder.range * high // total
+    start, end = stream.range * low // total, stream.range * high // total
     if start == end:
         # No number is left for the symbol. The digits go to the nearest one, and stay there.
-        if coder.unread >= 0:
-            coder.digits[coder.unread] += start
-        overdraw(coder)
-        start, end = coder.range * low // total, coder.range * high // total
-    _keep(coder, start, max(end - start, 1))
+        if stream.unread >= 0:
+            stream.digits[stream.unread] += start
+        overdraw(stream)
+        start, end = stream.range * low // total, stream.range * high // total
+    _keep(stream, start, max(end - start, 1))
 
 
 @kernel
-def peek(coder: Coder, total: int) -> int:
+def peek(stream: Stream, total: int) -> int:
     """A cumulative frequency that lies within the next symbol's share of `total`."""
-    position: int = ((coder.offset + 1) * total - 1) // coder.range
+    position: int = ((stream.offset + 1) * total - 1) // stream.range
     return position
 
 
 @kernel
-def code_uniform(coder: Coder, symbol: int, count: int) -> int:
-    if coder.decoding:
-        symbol = peek(coder, count)
-    narrow(coder, symbol, symbol + 1, count)
+def code_uniform(stream: Stream, symbol: int, count: int) -> int:
+    if stream.decoding:
+        symbol = peek(stream, count)
+    narrow(stream, symbol, symbol + 1, count)
     return symbol
 
 
 @kernel
-def code_more(coder: Coder, more: bool) -> bool:
+def code_more(stream: Stream, more: bool) -> bool:
     """Whether the message goes on. Only the range's first number says that it ends.
 
     The range must hold at least two numbers.
     """
-    if coder.decoding:
-        more = coder.offset > 0
+    if stream.decoding:
+        more = stream.offset > 0
     if more:
-        _keep(coder, 1, coder.range - 1)
+        _keep(stream, 1, stream.range - 1)
     return more
 
 
 @kernel
-def whole_bits_left(coder: Coder) -> int:
-    left: int = max(coder.unread + bit_length(coder.range) - 1, 0)
+def whole_bits_left(stream: Stream) -> int:
+    left: int = max(stream.unread + bit_length(stream.range) - 1, 0)
     return left
 
 
 @kernel
-def bits_left(coder: Coder) -> float:
+def bits_left(stream: Stream) -> float:
     """For the encoder's search alone. A message fits if `unread` is not negative."""
-    left: float = coder.unread + math.log2(coder.range)
+    left: float = stream.unread + math.log2(stream.range)
     return left

@@ -1,79 +1,131 @@
-"""The `paths` scheme, as the report core calls it."""
+"""The `paths` scheme, as the report core calls it.
 
-from functools import lru_cache, partial
+Building a configuration imports this module, so the compiled ones are imported only when needed.
+"""
+
 from os import PathLike
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from semcsi.errors import InputError
+from semcsi.radio.subbands import Modes, by_subband
 from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
-from semcsi.reports.paths.decoder import PathList, add_up, read_paths, separate_layers
-from semcsi.reports.paths.encoder import Encoder
-from semcsi.reports.paths.model import Model, lay_out
-from semcsi.reports.paths.modes import weighted_modes
-from semcsi.reports.paths.rangecoder import MAX_BITS
-from semcsi.reports.paths.tables import SHIPPED, fingerprint, read_tables
+from semcsi.reports.paths.formats import CHANNEL, MAX_LAYERS, PRECODERS, Format
+from semcsi.reports.paths.tables import Tables, read_tables, shipped_tables
 
-VERSION = "paths-1"
-MIN_BITS = 13  # the least budget, 16, less what `auto` may take from it
+if TYPE_CHECKING:
+    from semcsi.reports.paths.coding import Coding
+    from semcsi.reports.paths.decoder import PathList
+
+DEFAULT_BITS = 128
+File = str | PathLike[str]
 
 
 class Paths:
-    """Precoders as a sum of plane waves over the array and the band. See docs/reports.md.
+    """Precoders or a channel as a sum of plane waves over the array and the band.
+
+    See docs/paths.md.
 
     Args:
-        tables: A file from `semcsi fit`, in place of the tables that come with semcsi.
+        tables: A file from `semcsi fit`, in place of the tables for precoders.
+        channel_tables: One from `semcsi fit --objective channel`, likewise.
     """
 
     reads_padding = True
     thread_safe = True
 
+    def __init__(self, tables: File | None = None, channel_tables: File | None = None) -> None:
+        self._tables = _load(tables, PRECODERS)
+        self._channel_tables = _load(channel_tables, CHANNEL)
+        self.format, self.channel_format = self._tables.name, self._channel_tables.name
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self._tables.as_json()) + len(self._channel_tables.as_json())
+
     @staticmethod
     def complete(config: ReportConfig) -> dict[str, int]:
-        bits = config.bits or 128
-        if not 16 <= bits <= MAX_BITS:
-            raise InputError(f"bits is {bits}; paths takes 16 to {MAX_BITS}")
+        bits, channel = config.bits or DEFAULT_BITS, config.objective == "channel"
+        budgets = (CHANNEL if channel else PRECODERS).budgets
+        if bits not in budgets:
+            content = "the channel" if channel else "precoders"
+            raise InputError(
+                f"bits is {bits}; paths takes {budgets[0]} to {budgets[-1]} for {content}"
+            )
         return {"bits": bits}
 
-    def __init__(self, tables: str | PathLike[str] = SHIPPED) -> None:
-        learned = read_tables(Path(tables))
-        self.format = f"{VERSION}-{fingerprint(learned)}"
-        self.size_bytes = Path(tables).stat().st_size
-        self._lay_out = lru_cache(maxsize=32)(partial(lay_out, learned))  # 220 kB each
-
     def check(self, config: ReportConfig) -> None:
-        _budget(config)
+        _check_receivers(config.receivers or 1)
 
     def encode(self, channel: Complex, config: ReportConfig) -> list[str]:
-        model = self._model(config)
-        modes = weighted_modes(channel, config.subband, config.layers, bool(model.subspace))
-        return list(map(Encoder(model, _budget(config)).encode, modes))
+        from semcsi.radio.modes import strongest_modes
+        from semcsi.reports.paths import encoder, targets
+
+        if config.objective != "channel":
+            grouped = by_subband(channel.astype("complex64", copy=False), config.subband)
+            return self.encode_modes(strongest_modes(grouped, config.layers), config)
+        bits = _budget(config)
+        coding = self._coding(config.model_copy(update={"receivers": channel.shape[1]}))
+        return encoder.encode(
+            targets.of_channel(channel, config.polarisations, bits), coding, bits
+        )[0]
+
+    def encode_modes(self, modes: Modes, config: ReportConfig) -> list[str]:
+        from semcsi.reports.paths import encoder, targets
+
+        coding = self._coding(config)
+        given = targets.of_modes(modes, config.polarisations, config.layers, bool(coding.subspace))
+        return encoder.encode(given, coding, _budget(config))[0]
 
     def decode(self, payloads: list[str], config: ReportConfig) -> Complex:
-        model = self._model(config)
-        shape = len(payloads), config.subbands, config.ports, config.layers
-        precoders = np.empty(shape, np.complex64)
-        for sample, payload in enumerate(payloads):
-            precoders[sample] = separate_layers(add_up(self.paths(payload, config), model), model)
-        return precoders
+        return self._decode(payloads, config)[0]
 
-    def paths(self, payload: str, config: ReportConfig) -> PathList:
+    def decode_channel(self, payloads: list[str], config: ReportConfig) -> Complex:
+        return self._decode(payloads, config)[0].transpose(0, 3, 2, 1)
+
+    def paths(self, payload: str, config: ReportConfig) -> "PathList":
         """The paths that a string of 0 and 1 lists."""
-        bits = _budget(config)
-        if len(payload) < bits:
-            raise InputError(f"it ends after {len(payload)} of its {bits} bits")
-        if "1" in payload[bits:]:
-            raise InputError(f"it goes on past its {bits} bits")
-        return read_paths(payload[:bits], self._model(config))
+        return self._decode([payload], config)[1]
 
-    def _model(self, config: ReportConfig) -> Model:
-        sizes = config.columns, config.rows, config.subbands
-        return self._lay_out(sizes, config.polarisations, config.layers, config.objective == "rate")
+    def _decode(self, payloads: list[str], config: ReportConfig) -> tuple[Complex, "PathList"]:
+        from semcsi.reports.paths import decoder
+
+        bits = _budget(config)
+        for payload in payloads:
+            if len(payload) < bits:
+                raise InputError(f"it ends after {len(payload)} of its {bits} bits")
+            if "1" in payload[bits:]:
+                raise InputError(f"it goes on past its {bits} bits")
+        return decoder.decode([payload[:bits] for payload in payloads], self._coding(config), bits)
+
+    def _coding(self, config: ReportConfig) -> "Coding":
+        from semcsi.reports.paths.coding import lay_out
+
+        array, sides = (config.columns, config.rows), config.polarisations
+        if config.objective != "channel":
+            subspace = config.objective == "rate"
+            return lay_out(self._tables, (*array, config.subbands), sides, config.layers, subspace)
+        if config.receivers is None:
+            raise InputError("config lacks `receivers`, the number of UE antennas")
+        _check_receivers(config.receivers)
+        return lay_out(self._channel_tables, (*array, config.tones), sides, config.receivers, False)
+
+
+def _load(file: File | None, format: Format) -> Tables:
+    return shipped_tables(format) if file is None else read_tables(Path(file), format)
+
+
+def _check_receivers(receivers: int) -> None:
+    if receivers > MAX_LAYERS:
+        raise InputError(
+            f"the channel has {receivers} UE antennas; paths sends that of up to {MAX_LAYERS}"
+        )
 
 
 def _budget(config: ReportConfig) -> int:
-    if config.bits is None or not MIN_BITS <= config.bits <= MAX_BITS:
-        raise InputError(f"bits is {config.bits}; paths takes 16 to {MAX_BITS}")
-    return config.bits
+    """The core may have taken a few bits off what `complete` allowed."""
+    bits, format = config.bits or 0, CHANNEL if config.objective == "channel" else PRECODERS
+    if not 0 < bits <= format.budgets[-1]:
+        raise InputError(f"bits is {config.bits}; paths takes up to {format.budgets[-1]}")
+    return bits

@@ -1,196 +1,285 @@
 """Filling the budget: the best of several numbers of paths and quantiser steps.
 
-Paths are added one at a time. Near the number that the budget can hold, each fit is rounded with a
-few steps, and each step is corrected by the bits that the last left over. The best result is then
-refined and rounded again a few times.
+1. Grow: paths are added one at a time.
+2. Probe: now and then the fit is rounded, to learn how many more paths the budget can hold.
+3. Tune: near that number it is rounded with a few steps, each corrected by the bits left over.
+4. Polish: the best result is refined and rounded again a few times.
 """
 
 import math
-from typing import Any
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from semcsi.radio.compiled import entry, inlined, kernel, record_type
-from semcsi.radio.types import Array
-from semcsi.reports.config import MAX_RANK
-from semcsi.reports.paths.alignment import Turns, quality, start_fit, turn_target
-from semcsi.reports.paths.bitstream import code_paths
-from semcsi.reports.paths.grid import Grid, strongest_place
-from semcsi.reports.paths.model import MAX_PATHS, RINGS, Model
-from semcsi.reports.paths.pursuit import measure, refine, shift, take, triangulate
-from semcsi.reports.paths.quantiser import LEAST_GAIN, nudge, quantise
+from semcsi.radio.compiled import entry, inlined, kernel
+from semcsi.radio.scalars import power
+from semcsi.radio.types import Array, Complex, Real
+from semcsi.reports.paths.alignment import Rotations, quality, start_fit, turn_target
+from semcsi.reports.paths.bitstream import code_paths, most_paths
+from semcsi.reports.paths.coding import Coding
+from semcsi.reports.paths.pursuit import add_path, measure, refine, take, triangulate
+from semcsi.reports.paths.quantiser import Rounding, choose_combining, quantise, spend_spare_bits
 from semcsi.reports.paths.rangecoder import bits_left, code_uniform, finish
-from semcsi.reports.paths.stream import Stream
-from semcsi.reports.paths.waves import BEST, EXACT, TARGET, make_wave, power
+from semcsi.reports.paths.records import Stream, struct
+from semcsi.reports.paths.spectrum import Spectrum, aim, scan, take_peak
+from semcsi.reports.paths.waves import BEST, TARGET, UNROUNDED, Sampling, load, make_wave
 
-WEAK_GAIN = 0.3  # of the newest path's power: until the step is known, weaker gains are zero
-WEAKEST_PATH = 1.1  # steps: the first guess at the step gives the weakest path this amplitude
+NEAR_PATHS = 2  # with room for no more than these, every count of paths is tuned
+PROBE_SHARE = 0.6  # of the paths that there seems to be room for are added before the next probe
+REFINED_SHARE = 6  # far from the end, all paths are refined when one in so many is new
+
 AIM = 1.5  # bits to leave over; aiming at none would overdraw half of the time
-SPARSE = 0.01  # of the strongest path's power: a last path below it may be only a remainder
-MAX_REPEATS = 8  # further trials, while the step is still far from filling the budget
 BITS_PER_OCTAVE = 1.3  # what halving the step costs, for each real number that is sent
-
-# The best rounding so far.
-CHOSEN = record_type(
-    ("count", np.int64),
-    ("quality", np.float64),
-    ("step", np.float64),
-    ("left", np.float64),  # bits
-    ("signs", np.int64),
-    ("references", np.float64, MAX_RANK),  # room for `quantise`
-)
-Chosen = Any  # one record of CHOSEN
+FINER, COARSER = -2, 1  # octaves: the largest corrections of the step
+FAR_BITS = 16  # a step that misses the budget by more is astray
+SPARSE = 0.01  # of the strongest path's power: a last path below it may be only a remainder
+MAX_REPEATS = 8  # further trials, while the step is astray
+GOLDEN = 0.618  # its multiples lie evenly from 0 to 1
+TUNING_JITTER, POLISH_JITTER = 0.1, 0.05  # of the step, to try other roundings
+POLISH_BITS = 8  # the most bits left over that one polish tries to use
 
 
-@kernel
-def _copy(signals: Array, fits: Array, count: int, source: int, to: int) -> None:
-    """Copy a fit: `count` paths, the target and the residual."""
-    for k in range(count):
-        fits[to, k] = fits[source, k]
-    for row in range(4 * signals.shape[1]):
-        group, slot, part = row & 1, row >> 2, row >> 1 & 1
-        for n in range(signals.shape[3]):
-            signals[to + group, slot, part, n] = signals[source + group, slot, part, n]
+class Effort(Protocol):
+    """How hard to search."""
+
+    first_probe: int  # the count of paths
+    far_sweeps: int  # Newton steps on every path, far from the end
+    near_sweeps: int
+    trials: int  # of the step, for each count near the end
+    overdrafts: int  # counts to try after the first whose probe does not fit
+    polishes: int
+    weakest_path: float  # steps: a probe gives the weakest path this amplitude
+    weak_gain: float  # of the newest path's power: until the step is known, weaker gains are zero
+    stale_peak: (
+        float  # of a spectrum's highest: below this its peaks are not used, but it is renewed
+    )
 
 
-@kernel
-def _unknowns(model: Model, paths: Array) -> int:
-    """How many real numbers there are to send."""
-    total = len(paths) * ((model.sizes[0] > 1) + (model.sizes[1] > 1) + (model.sizes[2] > 1))
-    for k in range(len(paths)):
-        for slot in range(model.slots):
-            total += 2 * (power(paths[k].gain[slot]) > 0)
-    return max(int(total), 1)
+class Progress(Protocol):
+    strongest: float  # the largest power of one gain, in the strongest path
+    weakest: float  # and in the weakest
+    highest_peak: float  # of the last spectrum
+
+    # The best rounding so far. Its quality is negative if it does not fit.
+    count: int
+    quality: float
+    step: float
+    left: float  # bits
+    combining: int
+    spare: int
 
 
-@inlined
-def _add_path(
-    model: Model,
-    grid: Grid,
-    signals: Array,
-    paths: Array,
-    turns: Turns,
-    weakest: float,
-    sweeps: int,
-) -> float:
-    """Find the last of `paths`, and refine them all, or with no sweeps that one alone.
+EFFORT, PROGRESS = struct(Effort), struct(Progress)
 
-    Returns the largest power of the weakest path that was refined.
+
+class Work(NamedTuple):
+    """All that the search reads and writes. No sample leaves anything that affects the next."""
+
+    coding: Coding
+    effort: Effort
+    rounding: Rounding
+    sampling: Sampling
+    rotations: Rotations
+    stream: Stream
+    progress: Progress
+    signals: Array
+    fits: Array  # [group, path] of PATH, with the groups of `signals`
+
+
+@entry
+def encode_batch(
+    work: Work,
+    spectrum: Spectrum,
+    given: Complex,
+    tones: Real,
+    delays: Real,
+    gaps: Real,
+    digits: Array,
+) -> None:
+    """Write each sample's bits to `digits` [batch, bit]. The other arrays are those of `Targets`.
+
+    The last sample's paths are left in `work.fits[BEST, : work.progress.count]`.
     """
-    path, first = paths[-1], len(paths) == 1
-    strongest_place(grid, signals, model.slots, WEAK_GAIN * weakest, path)
-    threshold = 0.0 if first else WEAK_GAIN * measure(model, signals, path)
-    take(model, signals, path, threshold)
-    for sweep in range(max(sweeps, 1)):
-        weakest = refine(model, signals, paths[0 if sweeps else -1 :], threshold)
-        if first and model.subspace and not sweep:
-            shift(model, signals, path, 1.0)
-            triangulate(model, path)
-            shift(model, signals, path, -1.0)
-        quality(model, signals, turns)
-        turn_target(model, signals, turns)
-    return weakest
+    stream, progress = work.stream, work.progress
+    for sample in range(len(given)):
+        load(work.coding, work.sampling, work.signals, given[sample], tones[sample])
+        aim(spectrum, tones[sample], delays[sample], gaps[sample])
+        _search(work, spectrum, delays[sample])
+
+        stream.combining = progress.combining
+        code_paths(stream, work.coding, work.fits[BEST], progress.count)
+        code_uniform(stream, progress.spare, 1 << stream.spare_bits)
+        finish(stream)
+        for bit in range(stream.bits):
+            digits[sample, bit] = stream.digits[stream.bits - 1 - bit]
 
 
 @inlined
-def _try_step(
-    model: Model,
-    signals: Array,
-    fits: Array,
-    stream: Stream,
-    turns: Turns,
-    best: Chosen,
-    count: int,
-    step: float,
-) -> float:
+def _search(work: Work, spectrum: Spectrum, delays: Real) -> None:
+    coding, effort, progress, bits = work.coding, work.effort, work.progress, work.stream.bits
+    progress.strongest = progress.weakest = 0.0
+    progress.highest_peak, progress.quality = 0.0, -math.inf
+    start_fit(coding, work.sampling, work.signals)
+    _align(work)
+
+    most, next_probe, overdrafts = most_paths(coding, bits), effort.first_probe, 0
+    for count in range(1, most + 1):
+        _grow(work, spectrum, delays, count, count >= next_probe)
+        finest = math.sqrt(progress.strongest) / (coding.max_ring + 1)
+        exhausted = (
+            count == most or math.sqrt(progress.weakest) <= work.rounding.least_gain * finest
+        )
+        if count < next_probe and not exhausted:
+            continue
+
+        _copy_fit(work.signals, work.fits, count, TARGET, UNROUNDED)
+        step = max(math.sqrt(progress.weakest) / effort.weakest_path, finest)
+        left = _try_step(work, count, step, True)
+        _copy_fit(work.signals, work.fits, count, UNROUNDED, TARGET)
+        overdrafts += left < 0
+        last = exhausted or overdrafts > effort.overdrafts
+        room = left * count / max(bits - left, 1)  # in paths
+        if room > NEAR_PATHS and not last:
+            next_probe = count + int(PROBE_SHARE * room)
+            continue
+
+        _tune_step(work, count, step, left)
+        if last:
+            break
+    _polish(work)
+
+
+@inlined
+def _grow(work: Work, spectrum: Spectrum, delays: Real, count: int, near_end: bool) -> None:
+    """Add the last of `count` paths, and refine it or all of them."""
+    sampling, signals, effort, progress = work.sampling, work.signals, work.effort, work.progress
+    paths = work.fits[TARGET, :count]
+    path, first = paths[-1], count == 1
+
+    # A spectrum is dear, and its lower peaks stay good for a while.
+    may_reuse = effort.stale_peak < 1 and not (first or near_end)
+    height = take_peak(spectrum.scores, sampling, delays, path) if may_reuse else 0.0
+    if height <= effort.stale_peak * progress.highest_peak:
+        scan(spectrum, sampling, signals, effort.weak_gain * progress.weakest)
+        progress.highest_peak = take_peak(spectrum.scores, sampling, delays, path)
+    threshold = 0.0 if first else effort.weak_gain * measure(sampling, signals, path)
+    take(sampling, signals, path, threshold)
+
+    # Far from the end, many paths are refined only now and then, to keep the time linear.
+    sweeps = effort.near_sweeps if near_end else effort.far_sweeps
+    if not near_end and count % (count // REFINED_SHARE + 1):
+        paths, sweeps = paths[-1:], 1
+    for sweep in range(sweeps):
+        progress.weakest = refine(sampling, signals, paths, threshold)
+        if first and work.coding.subspace and not sweep:
+            add_path(sampling, signals, path, 1.0)
+            triangulate(work.coding, path)
+            add_path(sampling, signals, path, -1.0)
+        _align(work)
+    progress.strongest = max(progress.strongest, progress.weakest)
+
+
+@inlined
+def _tune_step(work: Work, count: int, step: float, left: float) -> None:
+    """Go on from a probe with this step, which left so many bits."""
+    trials, progress = work.effort.trials, work.progress
+    octave_bits = BITS_PER_OCTAVE * _unknowns(work.sampling, work.fits[TARGET, :count])
+    # On a channel of a few clean paths, the probe's step can be several octaves too fine.
+    sparse = progress.weakest < SPARSE * progress.strongest
+    for trial in range(1, trials + MAX_REPEATS):
+        astray = not 0 <= left <= FAR_BITS if trial > trials else sparse and left < -FAR_BITS
+        if trial >= trials and progress.quality >= 0 and not astray:
+            break
+        step *= 2 ** min(max((AIM - left) / octave_bits, FINER), COARSER)
+        if trial > 2:
+            step *= 1 + TUNING_JITTER * _jitter(min(trial, trials) - 1)
+        left = _try_step(work, count, step, False)
+        _copy_fit(work.signals, work.fits, count, UNROUNDED, TARGET)
+
+
+@inlined
+def _polish(work: Work) -> None:
+    effort, progress = work.effort, work.progress
+    for polish in range(effort.polishes if progress.quality >= 0 else 0):
+        count, unused = progress.count, min(progress.left, POLISH_BITS) / work.stream.bits
+        step = progress.step * (1 + POLISH_JITTER * _jitter(effort.trials + polish) - unused)
+        _copy_fit(work.signals, work.fits, count, BEST, TARGET)
+        work.rounding.combining = progress.combining
+        least = 0.0 if work.coding.channel else work.rounding.least_gain * progress.step
+        refine(work.sampling, work.signals, work.fits[TARGET, :count], least * least)
+        _try_step(work, count, step, False)
+
+
+@kernel
+def _try_step(work: Work, count: int, step: float, probe: bool) -> float:
     """Round the fit, and keep it if it is the best. Returns the bits left, perhaps below zero."""
-    paths = fits[TARGET]
-    count, step = quantise(model, signals, paths, count, step, best.references)
-    fitting = code_paths(stream, model, paths, count)
+    coding, sampling, rounding, stream = work.coding, work.sampling, work.rounding, work.stream
+    signals, paths, best = work.signals, work.fits[TARGET], work.progress
+    rounding.step = step
+    if probe and coding.channel:
+        choose_combining(coding, rounding, paths[:count])
+    count = quantise(coding, sampling, rounding, signals, paths, count)
+    stream.combining = rounding.combining
+    fitting = code_paths(stream, coding, paths, count)
     left = bits_left(stream)
+
     # Dropping more than one path seldom gives the best result, but it gives a first one.
-    if 0 < fitting < count and (fitting == count - 1 or best.quality < 0):
-        code_paths(stream, model, paths, fitting)
+    while 0 < fitting < count and (fitting == count - 1 or best.quality < 0):
         for k in range(fitting, count):
             make_wave(signals, paths[k])
-            shift(model, signals, paths[k], 1.0)
+            add_path(sampling, signals, paths[k], 1.0)
         count = fitting
-    signs, score = 0, -math.inf
+        fitting = code_paths(stream, coding, paths, count)
+
+    spare, score = 0, -math.inf
     if fitting == count:
-        signs = nudge(model, signals, paths[:count], stream.nudges)
-        score = quality(model, signals, turns)
+        spare = spend_spare_bits(
+            coding, sampling, rounding, signals, paths[:count], stream.spare_bits
+        )
+        score = quality(coding, signals, work.rotations)
     elif not fitting:
         # In the smallest budgets not even one path may fit. The coder then sends one near it.
         count, score = 1, min(left, 0.0) - 1
     if score > best.quality:
-        best.count, best.quality, best.step, best.left, best.signs = count, score, step, left, signs
+        best.count, best.quality, best.step, best.left = count, score, rounding.step, left
+        best.combining, best.spare = rounding.combining, spare
         if fitting:
-            turn_target(model, signals, turns)
-        _copy(signals, fits, count, TARGET, BEST)
+            turn_target(coding, signals, work.rotations)
+        _copy_fit(signals, work.fits, count, TARGET, BEST)
     return left
 
 
-@entry
-def search(
-    model: Model,
-    grid: Grid,
-    signals: Array,
-    fits: Array,
-    stream: Stream,
-    turns: Turns,
-    best: Chosen,
-) -> None:
-    """Find paths for the modes, and write them. They are left in `fits[BEST, : best.count]`."""
-    paths, bits = fits[TARGET], stream.bits
-    best.count, best.quality = 0, -math.inf
-    # A small report is quick to try, and gains the most from a lucky rounding.
-    effort = min(max(256 / (bits * model.rank), 1.0), 4.0)
-    trials, polishes, counts_over = int(1 + 2.3 * effort), int(2 + 2 * effort), int(effort / 1.7)
-    start_fit(model, signals)
-    quality(model, signals, turns)
-    turn_target(model, signals, turns)
-    strongest = weakest = 0.0
-    next_try = bits // (24 + 4 * model.slots)  # few paths cost as much as that
-    for count in range(1, MAX_PATHS + 1):
-        # Far from the end, many paths are refined only now and then, to keep the time linear.
-        sweeps = (
-            int(2.5 + 0.7 * effort) if count >= next_try else 2 * (count % (count // 6 + 1) == 0)
-        )
-        weakest = _add_path(model, grid, signals, paths[:count], turns, weakest, sweeps)
-        strongest = max(strongest, weakest)
-        last = count == MAX_PATHS or weakest * RINGS**2 <= strongest * LEAST_GAIN**2
-        if count < next_try and not last:
-            continue
-        octave = BITS_PER_OCTAVE * _unknowns(model, paths[:count])
-        step = max(math.sqrt(weakest) / WEAKEST_PATH, math.sqrt(strongest) / RINGS)
-        _copy(signals, fits, count, TARGET, EXACT)
-        trial = repeats = 0
-        while trial < trials + polishes:
-            jitter, kept = 2 * (trial * 0.618 % 1) - 1, count  # spread evenly from −1 to 1
-            if trial >= trials and best.quality >= 0:
-                if not last:
-                    break
-                kept, step = best.count, best.step * (1 + 0.05 * jitter - min(best.left, 8) / bits)
-                _copy(signals, fits, kept, BEST, TARGET)
-                refine(model, signals, paths[:kept], (LEAST_GAIN * best.step) ** 2)
-            left = _try_step(model, signals, fits, stream, turns, best, kept, step)
-            _copy(signals, fits, count, EXACT, TARGET)
-            if not trial:
-                counts_over -= left < 0
-                last = last or counts_over < 0
-                paths_left = left * count / max(bits - left, 1)
-                if not last and paths_left > 2:
-                    next_try = count + int(0.6 * paths_left)
-                    break
-            step *= 2 ** min(max((AIM - left) / octave, -2), 1) * (1 + 0.1 * jitter * (trial > 1))
-            # On a channel of a few clean paths, the first guess can be several octaves too fine.
-            astray = not 0 <= left <= 16 if repeats else left < -16 and weakest < SPARSE * strongest
-            if trial == trials - 1 and astray and repeats < MAX_REPEATS:
-                repeats += 1
-            else:
-                trial += 1
-        if last:
-            break
-    code_paths(stream, model, fits[BEST], best.count)
-    code_uniform(stream, best.signs, 1 << stream.nudges)
-    finish(stream)
+@inlined
+def _align(work: Work) -> None:
+    if not work.coding.channel:
+        quality(work.coding, work.signals, work.rotations)
+        turn_target(work.coding, work.signals, work.rotations)
+
+
+@kernel
+def _jitter(trial: int) -> float:
+    """From −1 to 1."""
+    return 2 * (trial * GOLDEN % 1) - 1
+
+
+@kernel
+def _copy_fit(signals: Array, fits: Array, count: int, source: int, to: int) -> None:
+    """Copy `count` paths, the target and the residual."""
+    for k in range(count):
+        fits[to, k] = fits[source, k]
+    for group in range(2):
+        for branch in range(signals.shape[1]):
+            for part in range(2):
+                old, new = signals[source + group, branch, part], signals[to + group, branch, part]
+                for index in range(len(new)):
+                    new[index] = old[index]
+
+
+@kernel
+def _unknowns(sampling: Sampling, paths: Array) -> int:
+    """How many real numbers there are to send."""
+    total = 0
+    for k in range(len(paths)):
+        for axis in range(len(sampling.reach)):
+            total += sampling.reach[axis] < 1
+        for branch in range(sampling.branches):
+            total += 2 * (power(paths[k].gain[branch]) > 0)
+    return max(total, 1)
