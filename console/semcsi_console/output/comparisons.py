@@ -7,7 +7,7 @@ from semcsi.evaluation.results import Row
 from semcsi_console.output.tables import Sheet
 
 CONDITIONS = {
-    "interferers": "interference {inr_db:g} dB over the noise, from {interferers} x {interferer_rank} layers",
+    "interferers": "{interferers} × {interferer_rank} interfering layers at {inr_db:g} dB INR",
     "delay_ms": "a delay of {delay_ms:g} ms",
     "period_ms": "a report every {period_ms:g} ms",
     "loss": "{loss:.1%} of reports lost",
