@@ -11,10 +11,10 @@ from sionna.phy.channel import cir_to_ofdm_channel, subcarrier_frequencies
 from sionna.phy.channel.tr38901 import ChannelCoefficientsGenerator, PanelArray, Rays, Topology
 
 import semcsi
+from semcsi import layout_of
 from semcsi.data.sources import Source
 from semcsi.evaluation.truth import ground_truth
 from semcsi.radio.panel import Panel
-from semcsi.radio.sionna_arrays import layout_of
 from support import GRID, as_json, deepmimo_channels, from_json, infer, run, write_scenario
 
 # Beam (p, q) = (3, 14): towards +y and below the horizon.

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import semcsi
+from semcsi import calibrate
 from semcsi.data.uma_sample import load_uma_sample
 from semcsi.radio.array_fit import better_layout, covariances, port_phases
 from semcsi.radio.layout import LAYOUTS
 from semcsi.radio.panel import Panel
-from semcsi.reports.calibration import KEPT_ENTRIES, MAX_USERS, calibrate, spread
+from semcsi.reports.calibration import KEPT_ENTRIES, MAX_USERS, spread
 from support import refused, run
 
 CONFIG = semcsi.ReportConfig(columns=8, rows=2, layout="3gpp", tones=52, bits=62, objective="sgcs")
