@@ -81,6 +81,13 @@ def test_any_exact_channel_reaches_the_scheme_unchanged(seed, rx, tones, flatnes
 
 
 @each_scheme
+def test_the_receivers_noise_changes_no_precoder_at_a_fixed_rank(h, config):
+    noisy = h[:8] + 10**0.5 * normal(0, 8, 4, 32, 52)
+    reports = [semcsi.report(noisy, config, estimate_noise=10, noise_power=n) for n in (None, 0.3)]
+    assert reports[0].payload == reports[1].payload
+
+
+@each_scheme
 @pytest.mark.parametrize("count", [1, 13, 52])
 def test_interference_is_as_whitening_by_hand(h, config, count):
     config, scale = config.replace(rank="auto"), 1e-6

@@ -15,7 +15,7 @@ class Modes(NamedTuple):
     powers: Real
     """Eigenvalues of Σ_tone Hᴴ H, [batch, subband, mode]; 0 for a mode that the channel lacks."""
     noise: Real | None = None
-    """The noise power of one received entry, [batch], if it is known."""
+    """The noise power of one received entry, [batch], where the UE chooses the rank."""
 
     def take(self, samples: Index) -> "Modes":
         noise = None if self.noise is None else self.noise[samples]

@@ -22,7 +22,8 @@ class PrecoderCoder:
         self.modes: Modes | None = None
         if framing.scheme.takes_modes:
             modes = strongest_modes(grouped, min(MAX_RANK, config.ports))
-            self.modes = modes._replace(noise=link.noise)
+            # At a fixed rank, the precoders do not depend on whether a CQI is asked for.
+            self.modes = modes._replace(noise=link.noise if config.rank == "auto" else None)
         else:
             self._channel = np.pad(link.channel, [(0, 0)] * 3 + [(config.lead, 0)])
 

@@ -88,6 +88,10 @@ def register(target: str) -> Entry:
     return _loaded[name]
 
 
+def _formats(scheme: Any) -> list[str | None]:
+    return [getattr(scheme, name, None) for name in ("format", "channel_format")]
+
+
 def name_or_entry(value: Any) -> str | Entry:
     """A configuration's `scheme`: a name as it is, and a class or an object wrapped."""
     if isinstance(value, str | Entry):
@@ -97,6 +101,6 @@ def name_or_entry(value: Any) -> str | Entry:
     kind = value if isinstance(value, type) else type(value)
     for name, place in BUILT_IN.items():
         is_ours = place == f"{kind.__module__}:{kind.__name__}"
-        if is_ours and (value is kind or value.format == kind().format):
+        if is_ours and (value is kind or _formats(value) == _formats(kind())):
             return name
     return Entry(kind.__name__, copy(value))

@@ -17,7 +17,8 @@ from semcsi.errors import InputError
 from semcsi.evaluation import metrics
 from semcsi.evaluation.bundles import codebooks
 from semcsi.radio.mmse import layer_sinr, rate
-from semcsi.radio.subbands import eigenmodes
+from semcsi.radio.modes import strongest_modes
+from semcsi.radio.subbands import by_subband, eigenmodes
 from semcsi.reports.scheme import find_scheme
 from semcsi.reports.standard import fields, type1_codebook
 from semcsi.reports.standard.beams import ARRAYS, LARGE_ARRAYS
@@ -267,7 +268,10 @@ def test_type1_finds_what_trying_every_precoder_finds(uma, rank):
         level = noise_power or 1.0
         errors = np.linalg.inv(np.eye(rank) + gain.conj().mT @ gain / level).diagonal(0, -2, -1)
         best = (-np.log2(errors.real)).sum(axis=-1).max(axis=2).mean(axis=2).max(axis=1)
-        w = semcsi.precoders(semcsi.report(channel, config, noise_power=noise_power))
+        w = semcsi.precoders(semcsi.report(channel, config))
+        if noise_power:  # as under `auto`
+            modes = strongest_modes(by_subband(channel, 1), 4)._replace(noise=np.full(6, level))
+            w = TypeI().decode(TypeI().encode_modes(modes, config), config)
         assert rate(layer_sinr(channel, w, 1, level)).mean() >= 0.995 * best.mean()
 
     vectors, _ = eigenmodes(channel, 1, rank)
