@@ -163,7 +163,7 @@ def long_requests():
         "256 users": report(256),
         "512 users with a history of 32": report(512, 1, columns=4, tones=8, history=32, ahead=1),
         "64 users on 256 ports": report(64, columns=16, rows=8),
-        "32 channels in 4,096 bits": report(32, objective="channel", bits=4096, rank=1),
+        "64 channels in 4,096 bits": report(64, objective="channel", bits=4096, rank=1),
         "One user on 256 ports and 275 subbands, 1,024 bits": report(
             1, columns=16, rows=8, tones=275, subband=1, bits=1024
         ),

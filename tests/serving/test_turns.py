@@ -124,7 +124,8 @@ def test_a_batch_of_pilots_is_encoded_in_steps_whatever_its_axes(encoder, pilots
         ({"columns": 8, "tones": 52}, 4, REPORT_LANE, 40),
         ({"columns": 4, "history": 32}, 1, REPORT_LANE, 5),
         ({"columns": 64, "tones": 52}, 4, REPORT_LANE, 8),
-        ({"columns": 8, "tones": 52, "bits": 4096, "objective": "channel"}, 4, LARGE_LANE, 1),
+        ({"columns": 8, "tones": 52, "bits": 4096, "objective": "channel"}, 4, REPORT_LANE, 1),
+        ({"columns": 64, "tones": 52, "bits": 4096, "objective": "channel"}, 4, LARGE_LANE, 1),
         ({"columns": 64, "tones": 275, "subband": 1, "bits": 1024, "rank": 4}, 4, HUGE_LANE, 1),
     ],
 )

@@ -31,10 +31,7 @@ class ReportOperations(NamedTuple):
 
 def report_operations(schemes: Sequence[str]) -> ReportOperations:
     channel, made = warm_up_reports(schemes)
-    try:
-        of_channel = semcsi.report(channel, made.config.replace(objective="channel"))
-    except semcsi.InputError:
-        of_channel = made
+    of_channel = semcsi.report(channel, made.config.replace(objective="channel"))
     standard = semcsi.report(channel, made.config.replace(scheme="type1"))
     to_write = {"config": standard.fields()["config"], "indices": named.indices(standard)}
 
