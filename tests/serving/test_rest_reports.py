@@ -19,6 +19,7 @@ import semcsi_gnb.app
 from semcsi.api import wire
 from semcsi.api.limits import report_batch
 from semcsi.radio.types import as_pairs, from_pairs
+from semcsi.reports.framing import framing_of
 from semcsi.serving.jobs import REPORT_LANE
 from semcsi_console.local import child
 from semcsi_ue.app import create_app
@@ -319,6 +320,9 @@ def test_ever_new_configurations_leave_no_arrays_behind():
             array = {"columns": 4, "rows": 2, "layout": "3gpp", "tones": subbands, "subband": 1}
             channel = np.resize(CHANNEL, (1, 16, subbands))
             semcsi.precoders(semcsi.report(channel, semcsi.ReportConfig(**array)))
+        # So are the framings of the last 256 configurations.
+        for tones in range(300, 556):
+            framing_of(semcsi.ReportConfig(**FIELDS, subband=16).replace(tones=tones))
         held = []
         for tones in (range(260, 230, -1), range(230, 200, -1)):
             list(map(ask, tones))
