@@ -42,7 +42,8 @@ services:
     ports: ["127.0.0.1:8002:8000"]
   dashboard:
     <<: *tool
-    command: [dashboard]
+    # A browser cannot reach the services by their names in here.
+    command: [dashboard, --ue-public-url, "http://127.0.0.1:8001", --gnb-public-url, "http://127.0.0.1:8002"]
     ports: ["127.0.0.1:8000:8000"]
   loadtest:
     <<: *tool

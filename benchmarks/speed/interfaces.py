@@ -28,7 +28,7 @@ NOISE = {"noise_power": 0.1}
 SIZES = {
     "4 ports": ({"columns": 2, "rows": 1}, 200),
     "256 ports": ({"columns": 16, "rows": 8}, 40),
-    "3,276 subcarriers": ({"tones": 3276, "subband": 192}, 10),
+    "3,276 subcarriers": ({"tones": 3276, "subband": 192}, 20),
 }
 """How each differs from the usual array and band, and the users in its file."""
 

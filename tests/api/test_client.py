@@ -6,6 +6,7 @@ import pickle
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -242,6 +243,13 @@ def test_workers_that_share_a_used_client_get_their_own_answers(client, encoder,
             assert beams_one_by_one(client, pilots[:100]) == expected[:100]
             found = pending.get(60)
         assert list(chain(*found)) == expected
+
+
+def test_a_client_loads_no_compiler_and_no_runtime():
+    code = (
+        "import sys, semcsi; semcsi.Client(); assert not {'numba', 'onnxruntime'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_pickled_client_keeps_its_settings():
