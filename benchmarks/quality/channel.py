@@ -45,15 +45,11 @@ class Scaled:
         self._client, self._rng = client, np.random.default_rng([seed, 1])
         self.precoders = client.precoders
 
-    def report(self, channel, config, noise_power, estimate_noise):
+    def report(self, channel, config, estimate_noise):
         scales = LOWEST_SCALE ** self._rng.random(len(channel))
         self._scales = scales.astype(np.float32)[:, None, None, None]
-        return self._client.report(
-            channel * self._scales,
-            config,
-            noise_power=noise_power * scales**2,
-            estimate_noise=estimate_noise and estimate_noise * scales**2,
-        )
+        noise = estimate_noise and estimate_noise * scales**2
+        return self._client.report(channel * self._scales, config, estimate_noise=noise)
 
     def csi(self, report):
         return self._client.csi(report) / self._scales

@@ -26,7 +26,7 @@ from semcsi.reports.ue import predict, report
 TOP_K = 5
 BUDGETS = (32, 64, 128, 256)
 """Of eType II-style, and of the precoders of `paths`."""
-CHANNEL_BUDGETS = ()
+CHANNEL_BUDGETS = (128, 256)
 BASELINES = ("ideal beam", "sweep", "commonest", "Type I-style", "eType II-style", "paths")
 
 noisy_pilots = attrgetter("noisy")

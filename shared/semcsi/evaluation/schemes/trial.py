@@ -57,11 +57,9 @@ class Trial:
         channel = self.estimates if history > 1 else self.estimates[:, -1]
         if self.eigenvectors:
             return {"channel": _as_precoders(channel), "eigenvectors": True}
-        known = {
-            "channel": channel,
-            "noise_power": self.conditions.noise_power,
-            "estimate_noise": self.conditions.estimate_noise,
-        }
+        known = {"channel": channel, "estimate_noise": self.conditions.estimate_noise}
+        if self.config.rank == "auto" or self.interference is not None:
+            known["noise_power"] = self.conditions.noise_power
         if self.interference is not None:
             known["interference"] = self.interference * np.float32(self.conditions.noise_power)
         return known
