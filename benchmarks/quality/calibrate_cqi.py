@@ -1,7 +1,7 @@
 """Measures the block error rate of each CQI against effective SINR, and prints the thresholds.
 
 The blocks are those of examples/pdsch.py, sent to UMa users with eType II precoders at the rank
-with the highest Shannon rate. Each modulation and code rate that docs/results/cqi.json lacks is
+that `auto` would choose. Each modulation and code rate that docs/results/cqi.json lacks is
 measured and added, in half a minute each; delete that file to measure all. Copy the thresholds from
 there to THRESHOLDS_DB in semcsi/reports/cqi.py.
 """
@@ -18,8 +18,9 @@ from benchmarks.results import RESULTS, ROOT, load, save
 from semcsi.data.mimo import Band
 from semcsi.data.tr38901 import Setup, draw_mimo
 from semcsi.radio.miesm import GRID_DB, MODULATIONS, bit_information, effective_sinr_db
-from semcsi.radio.mmse import layer_sinr, rate
+from semcsi.radio.mmse import layer_sinr
 from semcsi.reports.cqi import CQI_TABLES
+from semcsi.reports.ranks import best_of
 
 sys.path.append(str(ROOT / "examples"))
 from pdsch import delivered_bits
@@ -27,6 +28,7 @@ from pdsch import delivered_bits
 SEED, USERS, SNRS_EACH = 12, 192, 80
 PRBS, SUBCARRIERS_PER_PRB, SUBBAND = 52, 12, 4
 BLOCKS, ROUNDS = 240, 6
+DITHER_DB = 1.0
 # The aim is 10%. An error of two standard deviations in a midpoint adds about 2 points. So does
 # `auto`, which takes a higher rank as soon as it clears a threshold.
 MEAN_BLER = 0.06
@@ -52,7 +54,9 @@ class Links:
         sinrs, ranks = [], []
         for noise in noises:
             each = np.stack([layer_sinr(estimate, w, SUBBAND, noise) for w in self.precoders])
-            best = np.argmax([rate(sinr) for sinr in each], axis=0)
+            # `auto` leaves a rank just below a threshold, and the fit needs links on both sides.
+            misjudged = each * 10 ** (rng.uniform(0, DITHER_DB, (USERS, 1, 1)) / 10)
+            best = best_of([sinr[..., :rank] for rank, sinr in enumerate(misjudged, 1)])
             sinrs.append(each[best, np.arange(USERS)])
             ranks.append(best + 1)
         self.noise, self.sinr, self.rank = noises.ravel(), *map(np.concatenate, (sinrs, ranks))
