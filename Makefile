@@ -11,7 +11,7 @@ LOWEST_TESTS ?= $(addprefix tests/,api/test_client.py console/test_loadtest.py \
 demo: .venv/base
 	$(BIN)/semcsi demo
 
-# The paths scheme is compiled first, or each worker would do that.
+# The schemes are compiled first, or each worker would do that.
 test: lint
 	$(BIN)/python -m semcsi.serving.warmup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -46,6 +46,8 @@ examples: .venv/dev
 # Needs Linux, wrk and two idle cores.
 bench: .venv/dev .venv-mlserver/ready .venv-mosec/ready .venv-triton/ready
 	$(BIN)/python -m benchmarks.speed.peers
+	$(BIN)/python -m benchmarks.speed.peers --peers mosec
+	$(BIN)/python -m benchmarks.speed.reports
 	$(BIN)/python -m benchmarks.speed.interfaces
 	$(BIN)/python -m benchmarks.speed.stress
 	$(BIN)/python -m benchmarks.speed.shortcuts
@@ -56,7 +58,6 @@ results: .venv/dev
 	$(BIN)/python -m benchmarks.quality.bundles $(SCENARIOS)
 	$(BIN)/python -m benchmarks.quality.reports $(SCENARIOS) ""
 	$(BIN)/python -m benchmarks.quality.channel $(SCENARIOS) ""
-	$(BIN)/python -m benchmarks.speed.reports
 	$(BIN)/python -m benchmarks.tables
 
 $(BIN)/python:

@@ -11,6 +11,7 @@ from sionna.phy.mapping import BinarySource, Demapper, Mapper
 
 from semcsi.radio import miesm
 from semcsi.reports import cqi
+from semcsi.reports.cqi_fields import cqi_bits
 from support import ROOT
 
 ONE = np.array([1])
@@ -28,7 +29,7 @@ def test_the_table_has_the_efficiencies_of_the_specification():
     listed = [0.1523, 0.2344, 0.377, 0.6016, 0.877, 1.1758, 1.4766, 1.9141, 2.4063, 2.7305]
     listed += [3.3223, 3.9023, 4.5234, 5.1152, 5.5547]
     assert cqi.scheduled_rate(np.arange(1, 16), 1, "64qam") == pytest.approx(listed, abs=1e-4)
-    assert cqi.cqi_bits(13) == 30
+    assert cqi_bits(13) == 30
 
 
 @pytest.mark.parametrize(("order", "snr_db"), [(2, -3), (4, 6), (6, 12), (8, 20)])

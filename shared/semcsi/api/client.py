@@ -21,6 +21,7 @@ from semcsi.messages import Message, each_part, spans, stack
 from semcsi.radio.axes import AxisNames, as_array, find_axes
 from semcsi.radio.types import Array, Complex, Index
 from semcsi.reports.config import ReportConfig
+from semcsi.reports.indices import as_batch
 from semcsi.reports.inputs import check_config, read_inputs
 from semcsi.reports.message import Report
 from semcsi.reports.workers import thread_count
@@ -207,7 +208,7 @@ class Client(Ue, Gnb):
         """As `semcsi.indices`."""
 
         def read(samples: int, response: Response) -> Array:
-            return _indices_batch(orjson.loads(response.body)["indices"]).reshape(samples)
+            return as_batch(orjson.loads(response.body)["indices"]).reshape(samples)
 
         size = min(_text_batch(_bare(report, "indices", None)), INDICES_BATCH)
         return stack(self._ask("indices", report, size, read, wire.JSON), report.shape).tolist()
@@ -216,7 +217,7 @@ class Client(Ue, Gnb):
         """As `Report.from_indices`."""
         check_config(config)
         _check_remote(config, None)
-        batch = _indices_batch(indices)
+        batch = as_batch(indices)
         try:
             texts = [wire.dumps(dict(sample)) for sample in batch.flat]
         except TypeError:
@@ -310,12 +311,6 @@ def _message(kind: type[AnyMessage], span: range, response: Response) -> AnyMess
     if len(message) != len(span):
         raise ValueError("the reply has another number of samples")
     return message
-
-
-def _indices_batch(indices: Any) -> Array:
-    from semcsi.reports.indices import as_batch  # loads numba, which no other call needs
-
-    return as_batch(indices)
 
 
 def _rolling_update(service: Endpoint) -> ModelMismatchError:

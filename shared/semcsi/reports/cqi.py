@@ -9,6 +9,7 @@ import numpy as np
 from semcsi.radio import miesm
 from semcsi.radio.compiled import entry, kernel, record_type
 from semcsi.radio.types import Array, Index, Real
+from semcsi.reports.cqi_fields import SUBBAND_OFFSETS
 
 
 class CqiEntry(NamedTuple):
@@ -64,15 +65,7 @@ Of all blocks that are sent at one CQI, just under 10% are lost. Most of those a
 above the threshold, since LDPC goes from failure to success in a small part of one CQI's range.
 """
 
-WIDEBAND_BITS, SUBBAND_BITS = 4, 2
-SUBBAND_OFFSETS = -1, 2
-"""The least and most that a subband's two bits can add to the wideband CQI (Table 5.2.2.1-1)."""
 ROW = record_type(("modulation", np.int64), ("threshold_db", float), ("efficiency", float))
-
-
-def cqi_bits(subbands: int) -> int:
-    """What a wideband CQI and any subbands' offsets take to send (TS 38.212 §6.3.2.1.2)."""
-    return WIDEBAND_BITS + (SUBBAND_BITS * subbands if subbands > 1 else 0)
 
 
 def measure(

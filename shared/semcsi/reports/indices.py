@@ -15,7 +15,7 @@ import numpy as np
 from semcsi.errors import InputError, ShapeError, UnsupportedError
 from semcsi.plugins import call
 from semcsi.radio.types import Array
-from semcsi.reports import cqi
+from semcsi.reports import cqi_fields
 from semcsi.reports.config import MAX_RANK, ReportConfig
 from semcsi.reports.framing import Frame, Framing, framing_for, framing_of
 from semcsi.reports.inputs import check_config
@@ -24,7 +24,7 @@ from semcsi.reports.named_indices import Indices, Range, read_index
 
 COMMON = "rank", "cqi", "subband_cqi", "part1", "part2"
 """What a sample's dict holds beside its scheme's indices."""
-CQI_VALUES = 2**cqi.WIDEBAND_BITS
+CQI_VALUES = 2**cqi_fields.WIDEBAND_BITS
 CHUNK = 256
 
 
@@ -86,7 +86,7 @@ def from_indices(config: ReportConfig, indices: Any) -> Report:
         raise InputError("only some of the samples have `cqi`")
     fields: dict[str, Any] = {name: [sample[name] for sample in made] for name in made[0]}
     if "cqi" in fields:
-        fields["cqi_bits"] = cqi.cqi_bits(framing.config.cqi_subbands)
+        fields["cqi_bits"] = cqi_fields.cqi_bits(framing.config.cqi_subbands)
     return Report(framing.format, framing.config, **fields).reshape(samples.shape)
 
 
@@ -154,7 +154,7 @@ def _read_cqi(sample: Indices, config: ReportConfig) -> dict[str, Any]:
     if sample.get("cqi") is None and sample.get("subband_cqi") is None:
         return {}
     wideband = int(read_index("cqi", sample.get("cqi"), Range(CQI_VALUES)))
-    below, above = cqi.SUBBAND_OFFSETS if config.cqi_subbands > 1 else (0, 0)
+    below, above = cqi_fields.SUBBAND_OFFSETS if config.cqi_subbands > 1 else (0, 0)
     least, most = max(wideband + below, 0), min(wideband + above, CQI_VALUES - 1)
     allowed = Range(most + 1, {"subband": config.cqi_subbands}, start=least)
     given = sample.get("subband_cqi", [wideband] if config.cqi_subbands == 1 else None)
@@ -166,11 +166,11 @@ def _cqi_bits(quality: dict[str, Any]) -> str:
     if not quality:
         return ""
     wideband, subbands = quality["cqi"], quality["subband_cqi"]
-    bits = _bits(wideband, cqi.WIDEBAND_BITS)
+    bits = _bits(wideband, cqi_fields.WIDEBAND_BITS)
     if len(subbands) > 1:
         # The table writes −1 as 3.
-        codes = ((subband - wideband) % 2**cqi.SUBBAND_BITS for subband in subbands)
-        bits += "".join(_bits(code, cqi.SUBBAND_BITS) for code in codes)
+        codes = ((subband - wideband) % 2**cqi_fields.SUBBAND_BITS for subband in subbands)
+        bits += "".join(_bits(code, cqi_fields.SUBBAND_BITS) for code in codes)
     return bits
 
 

@@ -9,7 +9,7 @@ from semcsi.radio.axes import AxisNames
 from semcsi.radio.mmse import grouped_sinr
 from semcsi.radio.subbands import by_subband
 from semcsi.radio.types import Array, Complex, Index, Real
-from semcsi.reports import cqi, gnb, ports, preparation, ranks
+from semcsi.reports import cqi, cqi_fields, gnb, ports, preparation, ranks
 from semcsi.reports.coders import ChannelCoder, PrecoderCoder
 from semcsi.reports.config import ReportConfig
 from semcsi.reports.framing import Framing, framing_of
@@ -68,7 +68,7 @@ def report(
         threads if framing.scheme.thread_safe else 1,
     )
     fields = {name: _joined([part[name] for part in parts], found.batch_shape) for name in parts[0]}
-    cqi_bits = None if noise_power is None else cqi.cqi_bits(framing.config.cqi_subbands)
+    cqi_bits = None if noise_power is None else cqi_fields.cqi_bits(framing.config.cqi_subbands)
     return Report(framing.format, framing.config, **fields, cqi_bits=cqi_bits)
 
 
