@@ -25,6 +25,8 @@ def refuse_unused_model(settings: dict[str, Any]) -> None:
 
 @click.command()
 @options.urls
+@option("--ue-public-url", help="Where a browser finds the UE's /docs, if not at --ue-url.")
+@option("--gnb-public-url", help="Likewise for the gNB.")
 @own_model
 @options.api_key
 @options.listen

@@ -1,12 +1,13 @@
 """`semcsi dashboard`: serves the pages, and calls the services that it was started with."""
 
 import threading
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -32,10 +33,12 @@ class Link(BaseModel):
 
 
 class ReportLink(Link):
+    objective: reports.Objective = "rate"
     rank: int = Field(2, ge=1, le=MAX_RANK)
 
 
-def create_app(ue_url: str, gnb_url: str, api_key: str | None = None) -> FastAPI:
+def create_app(ue_url: str, gnb_url: str, api_key: str | None, public: dict[str, str]) -> FastAPI:
+    """`public` has the URL at which a browser finds each service."""
     handlers: dict[Any, Any] = {
         SemcsiError: as_response,
         HTTPException: as_response,
@@ -46,12 +49,14 @@ def create_app(ue_url: str, gnb_url: str, api_key: str | None = None) -> FastAPI
     impatient = Client(ue_url, gnb_url, api_key=api_key, timeout=HEARTBEAT_TIMEOUT_S, retries=0)
     # Large jobs run one at a time, which bounds the memory.
     mapping, comparing, testing = threading.Lock(), threading.Lock(), threading.Lock()
-    # The curves take seconds, and do not depend on the bundle that the services run.
-    curves = lru_cache(maxsize=64)(partial(reports.curves, client))
 
     @app.get("/healthz")
     async def alive() -> Response:
         return _json({"status": "ok"})
+
+    @app.get("/docs/{role}")
+    async def docs(role: Literal["ue", "gnb"]) -> Response:
+        return RedirectResponse(f"{public[role].rstrip('/')}/docs")
 
     @app.get("/api/services")
     def running() -> Response:
@@ -98,22 +103,30 @@ def create_app(ue_url: str, gnb_url: str, api_key: str | None = None) -> FastAPI
     @app.get("/api/reports/curves")
     def rate_against_bits(link: Annotated[ReportLink, Query()]) -> Response:
         with comparing:
-            return _json(curves(link.rank, link.snr_db))
+            return _json(reports.curves(client, link.objective, link.rank, link.snr_db))
 
     @app.get("/api/reports/users/{user}")
     def report_user(user: int, link: Annotated[ReportLink, Query()]) -> Response:
         _check_user(user, reports.USERS)
-        return _json(reports.one_user(client, user, link.bits, link.rank, link.snr_db))
+        return _json(reports.one_user(client, user, **link.model_dump()))
 
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 
 def dashboard(
-    ue_url: str | None, gnb_url: str | None, model: str, api_key: str | None, host: str, port: int
+    ue_url: str | None,
+    gnb_url: str | None,
+    ue_public_url: str | None,
+    gnb_public_url: str | None,
+    model: str,
+    api_key: str | None,
+    host: str,
+    port: int,
 ) -> None:
-    with services(model, ue_url, gnb_url, restart=True) as urls:
-        serve(partial(create_app, *urls, api_key), host, port)
+    with services(model, ue_url, gnb_url, restart=True) as (ue, gnb):
+        public = {"ue": ue_public_url or ue, "gnb": gnb_public_url or gnb}
+        serve(partial(create_app, ue, gnb, api_key, public), host, port)
 
 
 def _json(content: object) -> Response:

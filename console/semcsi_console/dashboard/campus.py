@@ -12,7 +12,7 @@ import numpy as np
 from semcsi.api.client import Client
 from semcsi.data.channels import Rays
 from semcsi.data.sample import BASE_STATION_M, SPACING_HZ, load_sample
-from semcsi.evaluation.metrics import eigenvectors, gain_loss_db, sgcs
+from semcsi.evaluation.metrics import eigenvectors, gain_loss_db, retimed, sgcs
 from semcsi.evaluation.truth import ground_truth
 from semcsi.feedback.bundle import SHIPPED, Bundle, shipped_name
 from semcsi.feedback.manifest import Manifest
@@ -73,7 +73,8 @@ def describe(manifest: Manifest) -> View:
     name = shipped_name(manifest.model_id)
     # A bundle that was trained on from a shipped one may keep its encoder, and so its id.
     shipped = name and Bundle.open(SHIPPED / name).manifest.decoder_id == manifest.decoder_id
-    shown = {"model_id", "decoder_id", "site_specific", "embedding_range", "bits", "payload_fields"}
+    shown = {"model_id", "decoder_id", "recipe", "site_specific"}
+    shown |= {"embedding_range", "bits", "payload_fields"}
     grid = manifest.grid
     return manifest.model_dump(mode="json", include=shown) | {
         "name": name if shipped else f"{manifest.recipe} {manifest.model_id[:8]}",
@@ -105,7 +106,11 @@ def one_user(client: Client, user: int, snr_db: float, bits: int | None) -> View
 
     single = feedback[0]
     ranked = client.candidates(single, grid.beams)
-    channels = {"noisy": noisy[0], "true": _truth(grid).pilots[user], "rebuilt": client.csi(single)}
+    true, rebuilt = _truth(grid).pilots[chosen], client.csi(feedback)
+    if manifest.timing(single) != "absolute":
+        # With its main path at 0, a path that comes earlier would wrap round to the picture's top.
+        rebuilt = retimed(true, rebuilt)
+    channels = {"noisy": noisy[0], "true": true[0], "rebuilt": rebuilt[0]}
     outcome = _outcome(client, grid, chosen, noisy, feedback)
     return {
         **{who: {name: v[0] for name, v in fields.items()} for who, fields in outcome.items()},

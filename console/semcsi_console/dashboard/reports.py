@@ -1,15 +1,18 @@
 """The second view: NR reports for users of the built-in UMa sample, live from the services."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, Literal
 
 import numpy as np
 
 from semcsi.api.client import Client
 from semcsi.data.mimo import Band
 from semcsi.data.uma_sample import PANEL, load_uma_sample
+from semcsi.evaluation.metrics import decibels, plain_nmse
 from semcsi.evaluation.rates import group_rate, one_user_rate
+from semcsi.radio.grid import EARLIEST_DELAY
 from semcsi.radio.noise import add_noise
 from semcsi.radio.subbands import eigenmodes
 from semcsi.radio.types import Complex, Real
@@ -17,17 +20,30 @@ from semcsi.reports.framing import framing_of
 from semcsi.reports.message import Report
 from semcsi.reports.paths.scheme import Paths
 from semcsi.reports.standard.etype2 import COMBINATIONS
+from semcsi_console.dashboard.headline import Point, frontier, headline
 from semcsi_console.dashboard.pictures import by_azimuth, degrees, levels_db
 from semcsi_console.loadtest.traffic import sample_config
 
+Objective = Literal["rate", "channel"]
+View = dict[str, Any]
+Rates = dict[str, float]
+"""Mean bit/s/Hz for each of `SERVED`."""
+Measured = tuple[float, Rates]
+"""The mean bits of one setting of a scheme, and its rates."""
+
 USERS = 64
-BUDGETS = (24, 32, 48, 64, 96, 128, 192, 256, 384)
+BUDGETS = {
+    "rate": (24, 32, 48, 64, 96, 128, 192, 256, 384),
+    "channel": (64, 96, 128, 192, 256, 384, 512, 768, 1024),
+}
+SERVED = ("one", "four")
+RIVALS = {"etype2": "eType II", "type1": "Type I"}
 GROUP, GROUPINGS = 4, 3
+THREADS = 2  # one point is scored while the UE works on the next
+KEPT_CURVES = 128  # more than the page's controls can ask for
 BAND = Band()
 CONFIG = sample_config()
 TONE_HZ = BAND.stride * BAND.spacing_hz
-DELAY_PERIOD_US = 1e6 / (TONE_HZ * CONFIG.subband)
-View = dict[str, Any]
 
 
 @cache
@@ -49,84 +65,138 @@ def setup() -> View:
     }
 
 
-def curves(client: Client, rank: int, snr_db: float) -> View:
-    """Mean bits and rates of every scheme, on the same users and the same noise."""
-    clean, noisy = _clean(), _estimates(range(USERS), snr_db)
-
-    def point(**choice: Any) -> dict[str, float]:
-        report = _report(client, noisy, snr_db, rank=rank, **choice)
-        return {"bits": float(report.bits.mean())} | _rates(clean, client.precoders(report), snr_db)
-
-    def best_etype2(combination: int) -> View:
-        """The baseline gets whichever objective does better, for each rate."""
-        points = [
-            point(scheme="etype2", combination=combination, objective=objective)
-            for objective in ("rate", "sgcs")
-        ]
-        best = {name: max(found[name] for found in points) for name in ("one", "four")}
-        return best | {"bits": min(found["bits"] for found in points), "combination": combination}
-
-    allowed = [number for number, c in COMBINATIONS.items() if rank <= len(c.delay_shares)]
-    with ThreadPoolExecutor(2) as threads:  # one point is scored while the UE works on the next
-        paths = threads.map(lambda bits: point(bits=bits) | {"budget": bits}, BUDGETS)
-        etype2 = threads.map(best_etype2, allowed)
-        return {
-            "paths": list(paths),
-            "etype2": list(etype2),
-            "type1": point(scheme="type1"),
-            "ideal": _rates(clean, _ideal(clean, rank), snr_db),
-        }
+@lru_cache(maxsize=KEPT_CURVES)
+def curves(client: Client, objective: Objective, rank: int, snr_db: float) -> View:
+    """For each of `SERVED`, every scheme's rate against bits, and a headline for each budget."""
+    choices = [{"objective": objective, "bits": bits} for bits in BUDGETS[objective]]
+    schemes = _standard(client, rank, snr_db) | {"paths": _measure(client, rank, snr_db, choices)}
+    exact = _rates(_eigenvectors(_clean(), rank), snr_db)
+    return {served: _comparison(schemes, served) | {"exact": exact[served]} for served in SERVED}
 
 
-def one_user(client: Client, user: int, bits: int | None, rank: int, snr_db: float) -> View:
-    """One `paths` report, and the precoder that it gives beside the ideal one."""
-    clean = _clean()[user][None]
-    report = _report(client, _estimates([user], snr_db), snr_db, bits=bits, rank=rank)
-    precoders = {"sent": client.precoders(report), "ideal": _ideal(clean, rank)}
-    patterns = {name: _pattern(w[0]) for name, w in precoders.items()}
+def one_user(
+    client: Client, user: int, objective: Objective, bits: int | None, rank: int, snr_db: float
+) -> View:
+    """One `paths` report, and what the gNB makes of it beside the truth."""
+    clean, noisy = _clean()[user][None], _estimates([user], snr_db)
+    report = _report(client, noisy, snr_db, objective=objective, bits=bits, rank=rank)
+    precoders = {"sent": client.precoders(report), "exact": _eigenvectors(clean, rank)}
+    if objective == "channel":
+        channels = {"sent": client.csi(report), "exact": clean}
+        waves = {name: channel[0].T for name, channel in channels.items()}
+        nmse_db = decibels(plain_nmse(clean, channels["sent"]))[0]
+    else:
+        # A precoder sends toward the wave whose conjugate it is.
+        waves, nmse_db = {name: w[0].conj() for name, w in precoders.items()}, None
+    patterns = {name: _pattern(wave) for name, wave in waves.items()}
     peak = float(max(pattern.max() for pattern in patterns.values()))
     return {
         "user": user,
+        "objective": objective,
         "bits": report[0].bits,
         "payload": report[0].payload,
-        "paths": _paths(report[0]),
+        **_paths(report[0]),
         "pictures": {name: levels_db(pattern, peak) for name, pattern in patterns.items()},
         "rates": {
             name: one_user_rate(clean, w, CONFIG.subband, snr_db)[0]
             for name, w in precoders.items()
         },
+        "plain_nmse_db": nmse_db,
     }
+
+
+def _comparison(schemes: dict[str, list[Measured]], served: str) -> View:
+    points = {
+        scheme: [Point(bits, rates[served]) for bits, rates in settings]
+        for scheme, settings in schemes.items()
+    }
+    ours, rivals = points["paths"], {name: points[scheme] for scheme, name in RIVALS.items()}
+    return {
+        "schemes": {
+            scheme: [point._asdict() | {"beaten": point not in frontier(own)} for point in own]
+            for scheme, own in points.items()
+        },
+        "headlines": [_headline(chosen, ours, rivals) for chosen in ours],
+    }
+
+
+def _headline(chosen: Point, ours: list[Point], rivals: dict[str, list[Point]]) -> View:
+    found = headline(chosen, ours, rivals)
+    return {
+        "text": found.text,
+        "detail": found.detail,
+        "ours": chosen._asdict(),
+        "theirs": found.theirs._asdict(),
+    }
+
+
+@lru_cache(maxsize=KEPT_CURVES)
+def _standard(client: Client, rank: int, snr_db: float) -> dict[str, list[Measured]]:
+    """eType II gets the better size and rates of its two objectives."""
+    allowed = [number for number, c in COMBINATIONS.items() if rank <= len(c.delay_shares)]
+
+    def etype2(objective: str) -> list[Measured]:
+        choices = [{"scheme": "etype2", "combination": n, "objective": objective} for n in allowed]
+        return _measure(client, rank, snr_db, choices)
+
+    def better(one: Measured, other: Measured) -> Measured:
+        rates = {served: max(one[1][served], other[1][served]) for served in SERVED}
+        return min(one[0], other[0]), rates
+
+    return {
+        "etype2": list(map(better, etype2("rate"), etype2("sgcs"))),
+        "type1": _measure(client, rank, snr_db, [{"scheme": "type1"}]),
+    }
+
+
+def _measure(client: Client, rank: int, snr_db: float, choices: Iterable[View]) -> list[Measured]:
+    """Every choice of the configuration's fields gets the same users and the same noise."""
+    noisy = _estimates(range(USERS), snr_db)
+
+    def measure(choice: View) -> Measured:
+        report = _report(client, noisy, snr_db, rank=rank, **choice)
+        return float(report.bits.mean()), _rates(client.precoders(report), snr_db)
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        return list(threads.map(measure, choices))
 
 
 def _report(client: Client, estimates: Complex, snr_db: float, **choice: Any) -> Report:
     return client.report(estimates, CONFIG.replace(**choice), estimate_noise=10 ** (-snr_db / 10))
 
 
-def _pattern(precoders: Complex) -> Real:
-    """The power that [subband, port, layer] sends toward each azimuth, over all layers."""
-    # A precoder sends toward the wave whose conjugate it is.
-    split = precoders.conj().reshape(CONFIG.subbands, PANEL.polarisations, PANEL.columns, -1)
-    return by_azimuth(split.swapaxes(1, 2).reshape(CONFIG.subbands, PANEL.columns, -1))
+def _pattern(waves: Complex) -> Real:
+    """The power of [frequency, port, layer or UE antenna] at each azimuth, over the last axis."""
+    split = waves.reshape(len(waves), PANEL.polarisations, PANEL.columns, -1)
+    return by_azimuth(split.swapaxes(1, 2).reshape(len(waves), PANEL.columns, -1))
 
 
-def _paths(report: Report) -> list[View]:
+def _paths(report: Report) -> View:
     """What the payload says, with each path's power as a share of all."""
-    bits = framing_of(report.config).unpack(report.payload).bits
-    listed = Paths().paths(bits, report.config)
-    # The places are the precoder's, which undoes the channel's turn across the array. In
-    # frequency the channel turns by −delay, so the precoder turns by +delay.
-    column, row, delay = listed.places.T
+    framing = framing_of(report.config)
+    listed = Paths().paths(framing.unpack(report.payload).bits, framing.configs[0])
+    if framing.holds_channel:
+        column, _, turn = listed.coordinates.T
+        step_hz, earliest = TONE_HZ, EARLIEST_DELAY
+    else:
+        # A precoder undoes the channel's turns. Its delays count from any one of the paths.
+        column, _, turn = -listed.coordinates.T
+        step_hz, earliest = TONE_HZ * CONFIG.subband, -0.5
+    # From one frequency to the next a channel turns by −delay, which shows it modulo one period.
+    delay, period_us = (-turn - earliest) % 1 + earliest, 1e6 / step_hz
     power = (np.abs(listed.gains) ** 2).sum(axis=(1, 2))
     fields = {
-        "azimuth": degrees(-column),
-        "elevation": degrees(-row),
-        "delay_us": delay * DELAY_PERIOD_US,
+        "azimuth": degrees(column),
+        "delay_us": delay * period_us,
         "share": power / power.sum(),
     }
-    return [{name: float(v[path]) for name, v in fields.items()} for path in range(len(power))]
+    return {
+        "paths": [{name: float(v[k]) for name, v in fields.items()} for k in range(len(power))],
+        "delay_period_us": period_us,
+    }
 
 
-def _estimates(users: range | list[int], snr_db: float) -> Complex:
+def _estimates(users: Iterable[int], snr_db: float) -> Complex:
     """Noisy channels. Each user has its own draw, which is the same alone as in the curves."""
     return np.stack(
         [
@@ -138,13 +208,14 @@ def _estimates(users: range | list[int], snr_db: float) -> Complex:
     )
 
 
-def _ideal(clean: Complex, rank: int) -> Complex:
-    """Each subband's strongest eigenvectors, with a total power of 1."""
+def _eigenvectors(clean: Complex, rank: int) -> Complex:
+    """Each subband's strongest, with a total power of 1. They are no bound on the rate."""
     return eigenmodes(clean, CONFIG.subband, rank)[0] * np.float32(rank**-0.5)
 
 
-def _rates(clean: Complex, precoders: Complex, snr_db: float) -> dict[str, float]:
-    """Mean bit/s/Hz of one user alone, and of four at once over several ways to group them."""
+def _rates(precoders: Complex, snr_db: float) -> Rates:
+    """Of one user alone, and of four at once over several ways to group them."""
+    clean = _clean()
     orders = [np.random.default_rng(seed).permutation(USERS) for seed in range(GROUPINGS)]
     together = [group_rate(clean[o], precoders[o], CONFIG.subband, snr_db, GROUP) for o in orders]
     return {

@@ -5,29 +5,42 @@ import { AZIMUTH, colourBar, plot, shareOf } from "../common/plot.js";
 
 const SCALE_M = 50, STEP_M = 4;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+// The share of users that may lie beyond the end of a narrow scale, before the wide one is taken.
+const OFF_SCALE = 0.1;
+
+// Most losses are zero and the rest are spread over decades.
+const lossAxis = ticks => ({
+  domain: [ticks[0], 0], ticks, label: "gain loss, dB",
+  warp: db => Math.log(db + 0.002), format: db => db === ticks[0] ? `≥ ${db}` : String(db),
+});
+// Each measure has its axes from the narrowest to the widest.
 const MEASURES = {
   azimuth: {
     colours: direction,
-    axis: { ...AZIMUTH, label: "azimuth of the chosen beam, °" },
+    axes: [{ ...AZIMUTH, label: "azimuth of the chosen beam, °" }],
     explain: () => "Azimuth is the angle across the gNB's array: 0° is square to it, +\u00a0is north.",
   },
   loss_db: {
     colours: quality,
-    // Most losses are zero and the rest are spread over decades.
-    axis: {
-      domain: [1, 0], ticks: [1, 0.1, 0.01, 0], label: "gain loss, dB",
-      warp: db => Math.log(db + 0.002), format: db => db === 1 ? "≥ 1" : String(db),
-    },
+    axes: [lossAxis([1, 0.1, 0.01, 0]), lossAxis([30, 3, 0.3, 0.03, 0])],
     standsOut: db => db > 0,
     explain: losses => "Gain loss is how much weaker the chosen beam is than the best. It is 0 for " +
       `all but the ${number(losses.filter(db => db > 0).length)} larger dots.`,
   },
   sgcs: {
     colours: quality,
-    axis: { domain: [0.5, 1], label: "SGCS", format: sgcs => sgcs === 0.5 ? "≤ 0.5" : String(sgcs) },
+    axes: [
+      { domain: [0.5, 1], label: "SGCS", format: sgcs => sgcs === 0.5 ? "≤ 0.5" : String(sgcs) },
+      { domain: [0, 1], label: "SGCS" },
+    ],
     explain: () => "SGCS (squared generalised cosine similarity) scores the rebuilt channel: 1 is perfect.",
   },
 };
+
+function fittingAxis({ axes }, values = []) {
+  const fits = axis => values.map(shareOf(axis)).filter(share => share < 0).length <= OFF_SCALE * values.length;
+  return axes.find(fits) ?? axes.at(-1);
+}
 
 function drawPlace(pen, { buildings, station, south_west: [west, south], north_east: [, north] }) {
   const point = ([east, northward]) => `${pen.x(east)},${pen.y(northward)}`;
@@ -44,7 +57,7 @@ function drawPlace(pen, { buildings, station, south_west: [west, south], north_e
   };
 }
 
-function drawUsers(pen, users, values, { axis, colours, standsOut }) {
+function drawUsers(pen, users, values, axis, { colours, standsOut }) {
   const share = shareOf(axis), radius = Math.max(1.8, pen.area.width / 190);
   const large = user => Boolean(values && standsOut?.(values[user]));
   const order = [...users.keys()];
@@ -61,20 +74,20 @@ function drawUsers(pen, users, values, { axis, colours, standsOut }) {
 // `outcome` has each measure for each user, or is missing before the first answer.
 export function showMap(site, outcome, measure, selected) {
   const { south_west: [west, south], north_east: [east, north], users, station } = site;
-  const values = outcome?.[measure], style = MEASURES[measure];
+  const values = outcome?.[measure], style = MEASURES[measure], axis = fittingAxis(style, values);
   plot($("map"), {
     x: { domain: [west, east], label: "east, m" },
     y: { domain: [south, north], label: "north, m" },
     height: width => width * (north - south) / (east - west),
   }, pen => {
     const drawStation = drawPlace(pen, site);
-    drawUsers(pen, users, values, style);
+    drawUsers(pen, users, values, axis, style);
     const [x, y] = [pen.x(users[selected][0]), pen.y(users[selected][1])];
     pen.add("path", { class: "sight", d: `M${pen.x(station[0])},${pen.y(station[1])} L${x},${y}` });
     pen.add("circle", { class: "selected", "data-selected": selected, cx: x, cy: y, r: 8 });
     drawStation();
   });
-  colourBar($("map-legend"), style.axis, style.colours);
+  colourBar($("map-legend"), axis, style.colours);
   say("map-text", values ? style.explain(values) : "");
 }
 

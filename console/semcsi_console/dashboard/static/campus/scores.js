@@ -4,6 +4,8 @@ import { $, mean, number, say } from "../common/dom.js";
 const SIDES = ["model", "sweep"];
 // Smaller differences are called a tie.
 const TIES = { found: 0.005, sgcs: 0.005 };
+// At this SNR and below, noise is as strong as the weaker paths.
+const NOISY_DB = -10;
 
 function fillColumns(group, texts) {
   for (const [row, text] of Object.entries(texts)) {
@@ -27,6 +29,16 @@ export function showMapScores(outcome, model) {
     `${compare(found, TIES.found, ["less often than", "as often as", "more often than"])} the sweep, and matches ` +
     `the channel ${compare(sgcs, TIES.sgcs, ["worse than", "as well as", "better than"])} the sweep's beam does.` +
     (model.site_specific ? " It was trained for one site, and does not carry over to others." : ""));
+}
+
+// Why a larger message may score below a smaller one, for the models that send paths.
+export function explainSize({ recipe }, { snr_db, bits }) {
+  const notes = [
+    [snr_db <= NOISY_DB, "At this SNR the weaker paths are lost in noise. More bits list more paths, some of " +
+      "which are then only noise, so they can score below fewer bits."],
+    [!bits, "The floats hold only two paths, so bits that list more can score higher."],
+  ];
+  say("size-note", recipe === "paths" ? notes.find(([applies]) => applies)?.[1] ?? "" : "");
 }
 
 export function showUserScores(answer) {

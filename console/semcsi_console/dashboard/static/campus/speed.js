@@ -3,23 +3,26 @@ import { $, number, say } from "../common/dom.js";
 import { call } from "../common/live.js";
 import { plot } from "../common/plot.js";
 
-const HEIGHT = 40, BAR = 18;
+const ROW = 18, BAR = 14;
 const ms = value => `${number(value, 2)}\u00a0ms`;
+const against = (time, deadline) => time <= deadline ? "inside" : "past";
 
+// The deadline is the phone's alone, so each hop has a bar of its own.
 export function showLatency({ ue, gnb }, deadline) {
-  const total = ue + gnb, x = { domain: [0, Math.max(1.3 * deadline, 1.05 * total)], label: "time, ms" };
-  plot($("timeline"), { x, height: HEIGHT }, pen => {
-    const { y } = pen.area, at = pen.x(deadline), early = deadline < x.domain[1] / 2;
-    for (const [hop, from, to] of [["ue", 0, ue], ["gnb", ue, total]]) {
-      pen.add("rect", { class: hop, x: pen.x(from), width: pen.x(to) - pen.x(from), y: y + HEIGHT - BAR, height: BAR });
+  const x = { domain: [0, Math.max(1.3 * deadline, 1.05 * ue, 1.05 * gnb)], label: "time, ms" };
+  plot($("timeline"), { x, height: 3 * ROW }, pen => {
+    const { x: left, y: top } = pen.area, at = pen.x(deadline), early = deadline < x.domain[1] / 2;
+    for (const [hop, name, time, y] of [["ue", "UE", ue, top + ROW], ["gnb", "gNB", gnb, top + 2 * ROW]]) {
+      pen.add("rect", { class: hop, x: left, width: pen.x(time) - left, y, height: BAR });
+      pen.add("text", { class: "end", x: left - 6, y: y + BAR - 3 }, name);
     }
-    pen.add("path", { class: "sign deadline", d: `M${at},${y} v${HEIGHT}` });
-    pen.add("text", { class: early ? "start" : "end", x: at + (early ? 5 : -5), y: y + 15 }, "deadline");
+    pen.add("path", { class: "sign deadline", d: `M${at},${top} v${ROW + BAR}` });
+    pen.add("text", { class: early ? "start" : "end", x: at + (early ? 5 : -5), y: top + BAR }, "the phone's deadline");
   });
-  say("ue-ms", `UE ${ms(ue)}`);
-  say("gnb-ms", `gNB ${ms(gnb)}`);
-  say("latency", `= ${ms(total)}, ${total <= deadline ? "inside" : "past"} the ${ms(deadline)} ` +
-    "that 5G gives a phone to prepare a report.");
+  say("ue-ms", `UE ${ms(ue)},`);
+  say("ue-time", `${against(ue, deadline)} the ${ms(deadline)} that 5G gives a phone to prepare a report.`);
+  say("gnb-ms", `gNB ${ms(gnb)},`);
+  say("gnb-time", "which does not count toward that.");
 }
 
 function describe(run) {
@@ -28,9 +31,9 @@ function describe(run) {
   }).filter(([, count]) => count).map(([cause, count]) => `${number(count)} failed (${cause})`);
   const sent = `${number(run.sent)} reports at ${run.offered_rate} a second.`;
   if (!run.completed) return `${sent} None was answered: ${causes.join(", ")}.`;
-  const { p50, p99 } = run.end_to_end_ms;
-  return `${sent} Half took under ${ms(p50)} and 99% under ${ms(p99)}; ` +
-    `${number(100 * run.within_deadline, 1)}% met the deadline, and ${causes.join(", ") || "none failed"}.` +
+  const { p50, p99 } = run.end_to_end_ms, ue = run.ue_ms.p99;
+  return `${sent} The UE answered 99% in under ${ms(ue)}, ${against(ue, run.deadline_ms)} its deadline. ` +
+    `With the gNB, half took under ${ms(p50)} and 99% under ${ms(p99)}; ${causes.join(", ") || "none failed"}.` +
     (run.generator_limited ? " The dashboard itself sent some late, which counts against them." : "");
 }
 

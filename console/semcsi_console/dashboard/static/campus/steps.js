@@ -1,9 +1,17 @@
 // The four steps of one user's feedback.
+import { confidence } from "../common/colours.js";
 import { $, bitSquares, decibels, make, number, say } from "../common/dom.js";
-import { AZIMUTH, ELEVATION, fill, plot, powerScale } from "../common/plot.js";
+import { AZIMUTH, ELEVATION, colourBar, fill, plot, powerScale, shareOf } from "../common/plot.js";
 
 const HEIGHT = width => Math.min(Math.max(0.7 * width, 150), 210);
-const POWER = powerScale(40, "power in all pictures, dB"), VISIBLE_DB = -20;
+const POWER = powerScale(40, "power below the peak, dB"), VISIBLE_DB = -20;
+const FLOAT_BITS = 32;
+// Only the paths recipe scores a beam by its power. All scores come in dB below the best one.
+const CHANCE = {
+  domain: [-40, 0], ticks: [-40, -20, 0], label: "relative chance of being best",
+  format: db => number(10 ** (db / 10), -db / 10),
+};
+const OTHER_SCORE = { domain: [-40, 0], label: "the model's own score, dB" };
 const PATH_ROWS = [
   ["azimuth", "azimuth", value => `${number(value)}°`],
   ["elevation", "elevation", value => `${number(value)}°`],
@@ -32,9 +40,12 @@ function drawChannel(id, answer, { label = "delay, µs", paths = [] } = {}) {
   });
 }
 
-function drawBeams({ beam_scores_db, model, best }) {
+function drawBeams({ beam_scores_db, model, best }, recipe) {
+  const powers = recipe === "paths", axis = recipe === "paper" ? CHANCE : OTHER_SCORE, share = shareOf(axis);
+  $("beam-legend").hidden = powers;
+  if (!powers) colourBar($("beam-legend"), axis, confidence);
   plot($("beams"), { x: AZIMUTH, y: ELEVATION, height: HEIGHT }, pen => {
-    fill(pen, beam_scores_db, POWER.colourOf).classList.add("cells");
+    fill(pen, beam_scores_db, powers ? POWER.colourOf : db => confidence(share(db))).classList.add("cells");
     pen.add("circle", { class: "mark chosen", cx: pen.x(model.azimuth), cy: pen.y(model.elevation), r: 9 });
     const [x, y] = [pen.x(best.azimuth), pen.y(best.elevation)];
     pen.add("path", { class: "mark", d: `M${x - 4},${y - 4} l8,8 m0,-8 l-8,8` });
@@ -59,7 +70,7 @@ function meters(embedding, ranges) {
 function showMessage({ embedding, paths, payload }, model, bits, measured) {
   if (embedding) {
     $("message").replaceChildren(...paths ? [pathTable(paths)] : meters(embedding, model.embedding_range));
-    say("message-text", `${embedding.length} numbers in place of ${measured}. ` + (paths
+    say("message-text", `${embedding.length} floats (${embedding.length * FLOAT_BITS} bits) in place of ${measured} numbers. ` + (paths
       ? "They describe the two paths ringed in step 1. Elevation is the angle upward."
       : "The model has learned what they mean."));
     return;
@@ -74,9 +85,9 @@ export function showSteps(answer, model, bits) {
   const { antennas, pilots, beams } = model, measured = number(2 * antennas * pilots);
   const relative = answer.timing !== "absolute";
   drawChannel("noisy", answer, { paths: answer.paths ?? [] });
-  drawChannel("rebuilt", answer, relative ? { label: "relative delay, µs" } : {});
+  drawChannel("rebuilt", answer, relative ? { label: "aligned delay, µs" } : {});
   drawChannel("true", answer);
-  drawBeams(answer);
+  drawBeams(answer, model.recipe);
   POWER.drawLegend($("power-legend"));
   showMessage(answer, model, bits, measured);
 
@@ -89,7 +100,7 @@ export function showSteps(answer, model, bits) {
     `The best is ×\u00a0${answer.best.beam}. Gain loss, how much weaker that is: ${decibels(loss_db, 3)}.`);
   say("csi-text", `SGCS ${number(answer.model.sgcs, 3)}. That is the squared cosine between rebuilt ` +
     "and true directions, averaged over the band; 1 is perfect." +
-    (relative ? " These bits do not carry the main path's own delay, so it is drawn at 0." : ""));
+    (relative ? " These bits do not carry the main path's own delay, so the picture is moved to line up with the true one." : ""));
   say("user-text", `User ${answer.user}: beam ${beam} at azimuth ${angle}°, ` +
     `gain loss ${decibels(loss_db, 3)}, SGCS ${number(answer.model.sgcs, 3)}.`);
 }

@@ -14,11 +14,12 @@ export function say(id, text) {
 }
 
 // Fills a fieldset with one radio button for each [value, text].
-export function offer(id, choices, chosen) {
+export function offer(id, choices, usual) {
   const button = ([value, text]) => make("label", {},
-    make("input", { type: "radio", name: id, value, checked: value === chosen }),
+    make("input", { type: "radio", name: id, value, defaultChecked: value === usual }),
     make("span", {}, text));
   $(id).replaceChildren($(id).querySelector("legend"), ...choices.map(button));
+  $(id).hidden = false;
 }
 
 export const chosen = name => document.querySelector(`input[name=${name}]:checked`).value;

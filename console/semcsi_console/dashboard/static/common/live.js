@@ -3,7 +3,7 @@ import { $, say } from "./dom.js";
 
 const HEARTBEAT_MS = 2000;
 const feeds = [];
-let outage = null, restarts = 0;
+let outage = null, restarts = 0, prepared = false;
 
 export async function call(path, options) {
   let reply, content;
@@ -44,9 +44,14 @@ export class Feed {
     return `${restarts} ${this.path()}`;
   }
 
+  // Whether what is shown fits the controls.
+  get current() {
+    return this.#shown === this.#wanted;
+  }
+
   // Fades this part if it no longer fits the controls, without fetching yet.
   check() {
-    document.body.classList.toggle(`awaiting-${this.name}`, this.#shown !== this.#wanted);
+    document.body.classList.toggle(`awaiting-${this.name}`, !this.current);
   }
 
   // Resolves once this part is up to date, or the call has failed.
@@ -57,14 +62,14 @@ export class Feed {
 
   async #fetch() {
     let failure = null;
-    while (this.#shown !== this.#wanted && !outage && !failure) {
+    while (!this.current && !outage && !failure) {
       const asked = this.#wanted;
       const outcome = await call(this.path()).then(answer => ({ answer }), error => ({ error }));
       if (asked !== this.#wanted) continue;
       failure = outcome.error?.message;
       if (!failure) {
-        this.show(outcome.answer);
         this.#shown = asked;
+        this.show(outcome.answer);
       }
     }
     this.failure = failure;
@@ -73,13 +78,17 @@ export class Feed {
   }
 }
 
-// Asks what the services run, for as long as the page is open. `inspect` may throw to call that an
-// outage, and returns whether anything has changed. `restart` is called then, and after an outage.
-export async function watchServices(inspect, restart) {
+// Asks what the services run, for as long as the page is open.
+// `prepare` sets up all that needs no service, so that the page is whole even in an outage.
+// `inspect` may throw to call what they run an outage, and returns whether anything has changed.
+// `restart` is called then, and after an outage.
+export async function watchServices({ prepare, inspect, restart }) {
   const wasOut = Boolean(outage);
   let changed = false;
   try {
-    changed = await inspect(await call("services"));
+    if (!prepared) await prepare();
+    prepared = true;
+    changed = inspect(await call("services"));
     outage = null;
   } catch (error) {
     outage = error.message;
@@ -91,7 +100,7 @@ export async function watchServices(inspect, restart) {
     feeds.filter(feed => feed.failure).forEach(feed => feed.refresh());
   }
   showTrouble();
-  setTimeout(watchServices, HEARTBEAT_MS, inspect, restart);
+  setTimeout(watchServices, HEARTBEAT_MS, { prepare, inspect, restart });
 }
 
 export const inTrouble = () => !$("trouble").hidden;

@@ -1,78 +1,55 @@
-// Rate against bits for the three schemes, and the headline that follows from it.
-import { $, cheapest, number, say } from "../common/dom.js";
+// Rate against bits for the three schemes, and the headline that the server drew from it.
+import { $, number, say } from "../common/dom.js";
 import { plot } from "../common/plot.js";
 
-// Of points in order of bits, those that no smaller report matches.
-function frontier(points, served) {
-  const sorted = points.toSorted((a, b) => a.bits - b.bits);
-  return sorted.filter((point, i) => sorted.slice(0, i).every(smaller => smaller[served] < point[served]));
-}
+const ARROW_HEAD = 8, RING = 8;
 
-// Where the straight lines between `points` reach `rate`; undefined outside them.
-function bitsFor(rate, points, served) {
-  const next = points.findIndex(point => point[served] >= rate);
-  if (next < 1) return undefined;
-  const [low, high] = [points[next - 1], points[next]];
-  return low.bits + (high.bits - low.bits) * (rate - low[served]) / (high[served] - low[served]);
-}
-
-// Each of eType II's best settings that `paths` ties with, and the bits that this takes.
-function findMatches(curves, served) {
-  const ours = frontier(curves.paths, served);
-  return frontier(curves.etype2, served)
-    .map(theirs => ({ theirs, bits: bitsFor(theirs[served], ours, served) }))
-    .filter(({ bits }) => bits);
-}
-
-function showHeadline(match, matches) {
-  if (!match) {
-    say("headline", "Here the curves do not overlap in rate, so there is no saving to state.");
-    return say("range", "");
+// The best rate with at most so many bits: through the unbeaten points, and on to the largest.
+function drawScheme(pen, scheme, points) {
+  const line = points.filter(point => !point.beaten).toSorted((a, b) => a.bits - b.bits);
+  line.push({ bits: Math.max(...points.map(point => point.bits)), rate: line.at(-1).rate });
+  const corners = line.map(({ bits, rate }) => `${pen.x(bits)},${pen.y(rate)}`);
+  pen.add("polyline", { class: `curve ${scheme}`, points: corners.join(" ") });
+  for (const { bits, rate, beaten } of points) {
+    pen.add("circle", { class: `dot ${scheme} ${beaten ? "beaten" : ""}`, cx: pen.x(bits), cy: pen.y(rate), r: 3.5 });
   }
-  const percent = ({ theirs, bits }) => Math.round(100 * bits / theirs.bits), all = matches.map(percent);
-  say("headline", `The same rate in ${percent(match)}% of the bits: ` +
-    `paths needs ${number(match.bits)} where eType\u00a0II needs ${number(match.theirs.bits)}.`);
-  say("range", `Where the two curves share a rate, it is ${Math.min(...all)}% to ${Math.max(...all)}%.`);
 }
 
-function drawMatch(pen, { theirs, bits }, served) {
-  const [from, to, y] = [pen.x(theirs.bits), pen.x(bits), pen.y(theirs[served])];
-  const floor = pen.area.y + pen.area.height, tip = Math.sign(from - to);
-  pen.add("path", { class: "sight", d: `M${from},${y} V${floor} M${to},${y} V${floor}` });
-  pen.add("path", { class: "sign match", d: `M${from},${y} H${to} m${8 * tip},-4 l${-8 * tip},4 l${8 * tip},4` });
-  pen.add("text", { class: "name paths", x: to, y: floor - 6 }, number(bits));
-  pen.add("text", { class: "name etype2", x: from, y: floor - 6 }, number(theirs.bits));
+// An arrow from the standard's report to the chosen one, and the size of each.
+function drawHeadline(pen, { ours, theirs }) {
+  const floor = pen.area.y + pen.area.height;
+  const [to, from] = [ours, theirs].map(({ bits, rate }) => ({ bits, x: pen.x(bits), y: pen.y(rate) }));
+  const [left, right] = [to, from].toSorted((a, b) => a.x - b.x);
+  for (const end of [left, right]) {
+    pen.add("path", { class: "sight", d: `M${end.x},${end.y} V${floor}` });
+    // At two heights, since the sizes may be the same.
+    pen.add("text", { class: "name size", x: end.x, y: floor - (end === left ? 6 : 21) }, number(end.bits));
+  }
+  const length = Math.hypot(to.x - from.x, to.y - from.y) - RING;
+  const angle = Math.atan2(to.y - from.y, to.x - from.x) * 180 / Math.PI;
+  if (length > ARROW_HEAD) {
+    pen.add("path", {
+      class: "sign", transform: `translate(${from.x} ${from.y}) rotate(${angle})`,
+      d: `M0,0 H${length} m${-ARROW_HEAD},-4 l${ARROW_HEAD},4 l${-ARROW_HEAD},4`,
+    });
+  }
+  pen.add("circle", { class: "selected", cx: to.x, cy: to.y, r: RING });
 }
 
-// `served` names the rate: "one" user alone, or "four" at once.
-export function showCurves(curves, budget, served) {
-  const { paths, etype2, type1, ideal } = curves, points = [...paths, ...etype2, type1];
-  const current = paths.find(point => point.budget === budget), matches = findMatches(curves, served);
-  const match = cheapest(matches, ({ theirs }) => Math.abs(theirs[served] - current[served]));
-  const rates = [...points, ideal].map(point => point[served]);
+// `budget` is the place of the chosen size among those of paths.
+export function showCurves({ schemes, exact, headlines }, budget) {
+  const points = Object.values(schemes).flat(), rates = [...points.map(point => point.rate), exact];
   const [lowest, highest] = [Math.min(...rates), Math.max(...rates)], room = 0.1 * (highest - lowest);
   plot($("curves"), {
-    x: { domain: [0, 1.04 * Math.max(...points.map(point => point.bits))], label: "mean size of a report, bits" },
-    y: { domain: [lowest - 2 * room, highest + room], label: "rate, bit/s/Hz" },
+    x: { domain: [0, 1.06 * Math.max(...points.map(point => point.bits))], label: "mean size of a report, bits" },
+    y: { domain: [lowest - 2.5 * room, highest + room], label: "rate, bit/s/Hz" },
     height: width => Math.min(Math.max(0.56 * width, 230), 440),
     grid: true,
   }, pen => {
-    const place = point => ({ cx: pen.x(point.bits), cy: pen.y(point[served]) });
-    const name = (scheme, point, text, dx, dy) => pen.add("text",
-      { class: `name ${scheme} ${dx < 0 ? "end" : "start"}`, x: place(point).cx + dx, y: place(point).cy + dy }, text);
-    const { x, width } = pen.area;
-    pen.add("path", { class: "sight", d: `M${x},${pen.y(ideal[served])} h${width}` });
-    pen.add("text", { class: "start", x: x + 6, y: pen.y(ideal[served]) - 5 }, "ideal: the gNB knows the channel");
-    for (const [scheme, all] of Object.entries({ etype2, paths, type1: [type1] })) {
-      const line = frontier(all, served).map(place).map(({ cx, cy }) => `${cx},${cy}`);
-      pen.add("polyline", { class: `curve ${scheme}`, points: line.join(" ") });
-      all.forEach(point => pen.add("circle", { class: scheme, ...place(point), r: 3.5 }));
-    }
-    if (match) drawMatch(pen, match, served);
-    pen.add("circle", { class: "selected", ...place(current), r: 8 });
-    name("paths", paths.at(-2), "paths", -4, -10);
-    name("etype2", frontier(etype2, served).at(-1), "eType II", -1, 24);
-    name("type1", type1, "Type I", 12, 6);
+    pen.add("path", { class: "sight", d: `M${pen.area.x},${pen.y(exact)} h${pen.area.width}` });
+    for (const [scheme, own] of Object.entries(schemes)) drawScheme(pen, scheme, own);
+    drawHeadline(pen, headlines[budget]);
   });
-  showHeadline(match, matches);
+  say("headline", headlines[budget].text);
+  say("detail", headlines[budget].detail);
 }
