@@ -95,7 +95,7 @@ def report_auto():
         for method, name in (names | {"ideal": "ideal"}).items():
             own = [only(f"auto: {snr} dB, rank {rank}", method) for rank in ranks]
             title = f"{snr} dB".replace("-", "−") * (method == "paths")
-            yield title, name, *(cell(row, "rate") for row in own), cell(own[-1], "rank")
+            yield title, name, *(cell(row, "scheduled_rate") for row in own), cell(own[-1], "rank")
 
 
 def report_prediction():
@@ -123,15 +123,6 @@ def report_speed():
         yield method + size, *(cell(row, "group_rate") for row in own)
 
 
-def report_times():
-    timing = load("reports_timing")
-    unit = f"Units of {timing['unit_ms']} ms ({timing['machine']})"
-    yield unit, "UE, alone", "UE, each of 256", "gNB, alone", "gNB, each of 256"
-    for name, sides in timing["units"].items():
-        cells = [f"{units:.2f}" for side in sides.values() for units in side.values()]
-        yield name, *cells, *[""] * (4 - len(cells))
-
-
 def report_figures():
     shown = {"rank 2": "group_rate", "rank 1": "sgcs"}
     figure, axes = plots.panels([case.capitalize() for case in shown])
@@ -150,6 +141,6 @@ def report_figures():
 
 TABLES = [
     *(report_headline, report_matches, report_scores, report_sgcs, report_equal_bits),
-    *(report_more_bits, report_auto, report_prediction, report_speed, report_times),
+    *(report_more_bits, report_auto, report_prediction, report_speed),
 ]
 FIGURES = [report_figures]
