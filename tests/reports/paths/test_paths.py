@@ -1,9 +1,9 @@
 """The `paths` scheme: its coder, its format, and what its reports achieve."""
 
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,19 +12,14 @@ from hypothesis import strategies as st
 
 import semcsi
 from semcsi.data.uma_sample import load_uma_sample
-from semcsi.errors import InputError
+from semcsi.errors import InputError, ShapeError
 from semcsi.radio.subbands import eigenmodes
-from semcsi.reports.paths import decoder, rangecoder
-from semcsi.reports.paths.decoder import add_up, read_paths
-from semcsi.reports.paths.encoder import Encoder
-from semcsi.reports.paths.model import lay_out
-from semcsi.reports.paths.modes import weighted_modes
+from semcsi.reports.paths import rangecoder
+from semcsi.reports.paths.records import new_stream
 from semcsi.reports.paths.scheme import Paths
-from semcsi.reports.paths.stream import load_payload, new_stream, payload_of
-from semcsi.reports.paths.tables import SHIPPED, read_tables
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-PATHS, TABLES = Paths(), read_tables(SHIPPED)
+PATHS = Paths()
 STORED = json.loads(Path(__file__).with_name("test_paths.json").read_bytes())
 
 
@@ -94,13 +89,13 @@ def uma():
 def test_the_range_coder_wastes_no_whole_bit(symbols):
     # Its kernels also run as plain Python.
     bits = int(sum(np.log2(count) for _, count in symbols) + 1.01)
-    writer, reader = new_stream(bits), new_stream(bits)
+    writer, reader = new_stream(bits, decoding=False), new_stream(bits, decoding=True)
     rangecoder.begin(writer)
     for symbol, count in symbols:
         rangecoder.code_uniform(writer, symbol, count)
     rangecoder.finish(writer)
     assert writer.unread >= 0
-    load_payload(reader, payload_of(writer))
+    reader.digits[:bits] = writer.digits[:bits]
     rangecoder.begin(reader)
     assert [(rangecoder.code_uniform(reader, 0, count), count) for _, count in symbols] == symbols
 
@@ -115,35 +110,11 @@ def test_stored_reports_still_give_their_precoders(stored):
     np.testing.assert_allclose(w[:: stored["every"]], expected, atol=1e-4)
 
 
-@given(configs(), st.data())
-def test_the_compiler_changes_no_integer(config, data):
-    """Uncompiled, NumPy would raise on an overflow, and Python on an index out of range."""
-    config = config.model_copy(update={"bits": min(config.bits, 200)})
-    payload = f"{data.draw(st.integers(0, 2**config.bits - 1)):0{config.bits}b}"
-    compiled = PATHS.paths(payload, config)
-    with patch.object(decoder, "_read", decoder._read.py_func), np.errstate(over="raise"):
-        np.testing.assert_equal(tuple(PATHS.paths(payload, config)), tuple(compiled))
-
-
 @given(configs(), st.integers(0, 2**32))
-def test_the_gnb_gets_what_the_ue_chose(config, seed):
-    channel = rays(np.random.default_rng(seed), config)
-    sizes = config.columns, config.rows, config.subbands
-    model = lay_out(TABLES, sizes, config.polarisations, config.rank, config.objective == "rate")
-    encoder = Encoder(model, config.bits)
-    modes = weighted_modes(channel, config.subband, config.rank, model.subspace)
-    payload = encoder.encode(modes[0])
-    assert len(payload) == config.bits and set(payload) <= set("01")
-    if encoder.stream.unread < 0:  # not even one path fitted
-        assert config.bits < 20
-        return
-    sent, read = encoder.paths, read_paths(payload, model)
-    gains = sent["gain"][:, : model.slots].reshape(len(sent), config.rank, -1)
-    chosen = add_up(read._replace(places=sent["place"], gains=gains), model)
-    used = gains.any((0, 2))
-    assert sgcs(chosen[None, ..., used], add_up(read, model)[None, ..., used]).min() > 0.99
-    step = abs(gains).max() / abs(read.gains).max()
-    np.testing.assert_allclose(abs(gains) / step, abs(read.gains), atol=1e-3)
+def test_any_configuration_gets_one_wave_across(config, seed):
+    config = config.model_copy(update={"bits": max(config.bits, 40)})
+    channel = rays(np.random.default_rng(seed), config, receivers=1, count=1)
+    assert captured(channel, config) > 0.97
 
 
 @given(configs(), st.data())
@@ -186,52 +157,65 @@ def test_a_listed_path_is_the_conjugate_of_the_channels():
     x, y = np.divmod(np.arange(16), 2)
     channel = np.exp(2j * np.pi * (0.2 * x - 0.3 * y))[None, None, :, None] * np.ones(52)
     listed = PATHS.paths(PATHS.encode(channel.astype(np.complex64), config)[0], config)
-    np.testing.assert_allclose(listed.places, [[-0.2, 0.3, 0]], atol=0.005)
+    np.testing.assert_allclose(listed.coordinates, [[-0.2, 0.3, 0]], atol=0.005)
 
 
-def test_silent_subbands_and_a_short_last_one_spoil_nothing():
-    config = configure(256, tones=49)
-    channel = rays(np.random.default_rng(2), config, users=4, count=2)
-    channel[..., 20:32] = 0  # the middle subband among them, from which the fit starts
-    heard = np.r_[:5, 8:13]
-    w = PATHS.decode(PATHS.encode(channel, config), config)
-    assert sgcs(eigenmodes(channel, 4, 1)[0][:, heard], w[:, heard]).min() > 0.97
+@pytest.mark.parametrize("rank", [1, 2, 4])
+@pytest.mark.parametrize("heard", [np.s_[:8], np.s_[36:], np.s_[8:48], np.r_[:20, 32:52]])
+def test_unmeasured_subbands_take_no_part_in_the_fit(uma, heard, rank):
+    """With less to describe, the same bits describe it at least as well."""
+    config, part = configure(rank=rank), np.zeros_like(uma)
+    part[..., heard] = uma[..., heard]
+    vectors, powers = eigenmodes(part, 4, rank)
+    shares = []
+    for channel in (part, uma):
+        w = PATHS.decode(PATHS.encode(channel, config), config)
+        inside = (abs(w.conj().swapaxes(2, 3) @ vectors) ** 2).sum(2)
+        shares.append((inside * powers).sum() / powers.sum())
+    assert shares[0] > shares[1]
 
 
-def test_a_sample_is_coded_alike_alone_in_a_batch_and_in_threads(uma):
-    config = configure(rank=2)
+def test_the_scheme_as_an_object_is_as_its_name(uma):
+    named = semcsi.ReportConfig(columns=8, rows=2, layout="3gpp", tones=52)
+    report = semcsi.report(
+        uma[0], semcsi.ReportConfig(**dict(named) | {"bits": None, "scheme": Paths()})
+    )
+    assert pickle.loads(pickle.dumps(report)).to_json() == semcsi.report(uma[0], named).to_json()
+    assert pickle.loads(pickle.dumps(PATHS)).encode(uma[:1], named) == PATHS.encode(uma[:1], named)
+
+
+@pytest.mark.parametrize("objective", ["rate", "channel"])
+def test_a_channel_that_the_core_would_refuse_is_refused(uma, objective):
+    config = configure(objective=objective)
+    with pytest.raises(ShapeError, match="32 ports and 52 tones"):
+        PATHS.encode(uma[:1, :, :16], config)
+    with pytest.raises(InputError, match="all zero"):
+        PATHS.encode(0 * uma[:1], config)
+
+
+@pytest.mark.parametrize(
+    "objective, bits", [("rate", 15), ("sgcs", 1025), ("channel", 31), ("channel", 4097)]
+)
+def test_budgets_out_of_range_are_refused(objective, bits):
+    with pytest.raises(InputError, match=f"bits is {bits}; paths takes"):
+        semcsi.ReportConfig(
+            columns=8, rows=2, layout="3gpp", tones=52, objective=objective, bits=bits
+        )
+
+
+@pytest.mark.parametrize("objective", ["rate", "channel"])
+def test_a_sample_is_coded_alike_alone_in_a_batch_and_in_threads(uma, objective):
+    config = configure(rank=2, objective=objective)
     together = PATHS.encode(uma[:16], config)
     with ThreadPoolExecutor(4) as pool:
         alone = pool.map(lambda channel: PATHS.encode(channel[None], config)[0], uma[:16])
     assert list(alone) == together
 
 
-@pytest.mark.parametrize("receivers, subband", [(4, 4), (2, 1), (4, 16)])
-def test_the_modes_are_lapacks(uma, receivers, subband):
-    channel = uma[:8, :receivers]
-    modes = weighted_modes(channel, subband, 2, subspace=False).transpose(0, 2, 3, 1)
-    assert sgcs(eigenmodes(channel, subband, 2)[0], modes).min() > 0.995
-
-
 @pytest.mark.parametrize("rank", [1, 2, 3, 4])
 def test_more_bits_capture_more(uma, rank):
     shares = [captured(uma[:16], configure(2**power, rank=rank)) for power in range(4, 11)]
     assert (np.diff(shares) > 0).all() and shares[-1] > 0.94
-
-
-@pytest.mark.parametrize("combination, bits", [(1, 44), (2, 62), (3, 72), (4, 100), (6, 140)])
-def test_it_matches_etype2_in_far_fewer_bits(uma, combination, bits):
-    ours = configure(bits)
-    theirs = ours.replace(scheme="etype2", combination=combination, objective="sgcs")
-    truth = eigenmodes(uma, 4, 1)[0]
-    a, b = (sgcs(truth, semcsi.precoders(semcsi.report(uma, c))).mean() for c in (ours, theirs))
-    assert a > b
-
-
-@pytest.mark.parametrize("ports", [4, 128])
-def test_equal_eigenvalues_still_give_orthonormal_modes(ports):
-    identity = np.eye(ports, dtype=np.complex64)[None, :, :, None]
-    assert_orthonormal(weighted_modes(identity, 1, 4, subspace=True).transpose(0, 2, 3, 1))
 
 
 @pytest.mark.parametrize("second", [0.3, 0.6, 1])

@@ -6,11 +6,11 @@ import numpy as np
 
 from semcsi.data.mimo import MimoChannels
 from semcsi.radio.types import Array
-from semcsi.reports.paths.coding import lay_out
+from semcsi.reports.paths.coding import Case, lay_out
 from semcsi.reports.paths.encoder import encode
 from semcsi.reports.paths.formats import CHANNEL, Format
+from semcsi.reports.paths.search import BEST
 from semcsi.reports.paths.tables import Tables
-from semcsi.reports.paths.waves import BEST
 from semcsi_training.reports.lessons import Lesson, channel_lessons, precoder_lessons
 from semcsi_training.reports.likelihood import Observed, first_tables, fit_coordinates, fit_factors
 
@@ -50,7 +50,8 @@ def fit_tables(
 
 def observe(tables: Tables, lesson: Lesson, rng: np.random.Generator) -> Observed:
     """Encode each user, in a budget drawn at random."""
-    coding = lay_out(tables, *lesson.shape)
+    case = Case(tables, *lesson.shape)
+    coding = lay_out(case)
     budgets = lesson.median_bits * rng.lognormal(0, BITS_SPREAD, len(lesson.users))
     budgets = budgets.clip(tables.format.budgets[0], tables.format.budgets[-1])
     small = rng.random(len(budgets)) < SMALL_SHARE
@@ -58,7 +59,7 @@ def observe(tables: Tables, lesson: Lesson, rng: np.random.Generator) -> Observe
     budgets[small] = coding.direction_bits + rng.uniform(*beyond, small.sum())
     paths, choices = [], []
     for user, bits in zip(lesson.users, map(round, budgets.tolist()), strict=True):
-        _, work = encode(user(bits), coding, bits)
+        _, work = encode(user(bits), case, bits)
         sent = work.fits[BEST, : work.progress.count].copy()
         paths.append(_unsorted(sent, rng) if coding.channel else sent)
         choices.append(work.stream.choices[: work.stream.choice_count].copy())

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from semcsi.radio.compiled import kernel
 from semcsi.radio.types import Array, Real
-from semcsi.reports.paths.coding import Coding, lay_out
+from semcsi.reports.paths.coding import Case, Coding, lay_out
 from semcsi.reports.paths.contexts import weight_context, weight_rows
 from semcsi.reports.paths.coordinates import edge, kernel_centre, mass_below
 from semcsi.reports.paths.formats import (
     AXES,
-    BINS_PER_BEAM,
     CHANNEL,
     DELAY,
     MASS,
@@ -25,19 +25,19 @@ from semcsi.reports.paths.formats import (
     TURN,
     Format,
 )
-from semcsi.reports.paths.tables import KERNEL_MASS, LARGEST_FACTOR, Tables
+from semcsi.reports.paths.tables import LARGEST_FACTOR, Tables
 
 PRIOR = 1.0  # sightings that draw a factor toward 1
 FIRST_DECAY = 0.75  # of the factors to start from, from one symbol to the next
 # The kernels' widths to start from, in beams across the array and in taps.
 FIRST_WIDTHS = {
     PRECODERS: ([0.15, 0.3, 1.0, 0.3, 1.5, 0.5], [0.3, 1.0, 0.7, 1.0, 1.5, 1.0]),
-    CHANNEL: ([0.15, 1.0, 0.2, 0.8, 0.3, 2.0, 0.5, 2.0], [0.5, 0.1, 2.0, 0.7, 8.0, 3.0, 4.0, 30.0]),
+    CHANNEL: ([0.3, 1.2, 0.1, 0.7, 0.2, 1.5, 0.4, 2.0], [0.03, 0.05, 0.7, 0.2, 3.0, 0.7, 8.0, 5.0]),
 }
 
 
 class Shape(NamedTuple):
-    """The arguments of `lay_out` after the tables."""
+    """A `Case` without its tables."""
 
     sizes: tuple[int, ...]
     polarisations: int
@@ -57,7 +57,7 @@ class Observed(NamedTuple):
 def first_tables(format: Format) -> Tables:
     """Flat weights, and Cauchy kernels of several widths, to start from."""
     knots = format.knots
-    middles = (knots[1:] + knots[:-1]) / (2 * BINS_PER_BEAM)
+    middles = (knots[1:] + knots[:-1]) / (2 * format.bins_per_beam)
     direction, delay = FIRST_WIDTHS[format]
     widths = np.array([direction, direction, delay])[..., None]
     return Tables(
@@ -75,7 +75,7 @@ def _whole(values: Real, axis: int | None = -1) -> Array:
 
 
 def _whole_kernels(mass: Real, format: Format) -> Array:
-    density = KERNEL_MASS * mass / mass.sum(-1, keepdims=True) / np.diff(format.knots)
+    density = format.kernel_mass * mass / mass.sum(-1, keepdims=True) / np.diff(format.knots)
     whole: Array = np.rint(density).astype(np.int64).clip(1)
     return whole
 
@@ -102,18 +102,18 @@ def fit_factors(tables: Tables, observed: Iterable[Observed], rounds: int = 30) 
 
 def fit_coordinates(tables: Tables, observed: list[Observed], rounds: int = 12) -> Tables:
     knots, kernels = tables.format.knots, tables.weights.shape[1]
-    offsets = np.arange(knots[0], knots[-1])
     for _ in range(rounds):
         seen, expected = np.zeros((2, *tables.weights.shape))
-        ratios = np.zeros((len(AXES), kernels, len(offsets)))
+        ratios = np.zeros((len(AXES), kernels, knots[-1] - knots[0]))
         for shape, paths, counts, _ in observed:
-            steps = np.zeros((len(AXES), kernels, 2 * BINS_PER_BEAM * max(shape.sizes) + 2))
-            _expect(lay_out(tables, *shape), paths, counts, seen, expected, steps)
+            coding = lay_out(Case(tables, *shape))
+            steps = np.zeros((len(AXES), kernels, 2 * coding.bins.max() + 2))
+            _expect(coding, paths, counts, seen, expected, steps)
             for axis, size in enumerate(shape.sizes):
                 if size > 1:
-                    bins = BINS_PER_BEAM * size
+                    bins, wrapped = tables.format.bins(size)
                     turn = steps[axis, :, : 2 * bins].cumsum(1).reshape(kernels, 2, bins).sum(1)
-                    ratios[axis] += turn[:, offsets % bins]
+                    ratios[axis] += turn[:, wrapped]
         mass = tables.kernels * np.add.reduceat(ratios, knots[:-1] - knots[0], axis=-1)
         # Left and right are alike, but early and late are not.
         mass[:DELAY] += mass[:DELAY, :, ::-1]
@@ -150,14 +150,14 @@ def _expect(
                     for axis in AXES:
                         low, high = _cell_about(coding, report, k, j, axis, c)
                         bins, ratio = (
-                            BINS_PER_BEAM * coding.sizes[axis],
+                            coding.bins[axis],
                             posterior / masses[j, c, axis],
                         )
                         _add_step(steps[axis, c], low % TURN * bins, ratio)
                         _add_step(steps[axis, c], (low % TURN + high - low) * bins, -ratio)
 
 
-@numba.njit(error_model="numpy", _nrt=False)
+@kernel
 def _weigh(coding: Coding, report: Array, k: int, prior: Real, masses: Real) -> tuple[float, float]:
     """Fill in each kernel's weight and its masses in path k's cells. Returns two sums of them."""
     total = likelihood = 0.0
@@ -175,7 +175,7 @@ def _weigh(coding: Coding, report: Array, k: int, prior: Real, masses: Real) -> 
     return total, likelihood
 
 
-@numba.njit(error_model="numpy", _nrt=False)
+@kernel
 def _cell_about(
     coding: Coding, report: Array, k: int, j: int, axis: int, c: int
 ) -> tuple[int, int]:
@@ -185,7 +185,7 @@ def _cell_about(
     return edge(cell, cells) - centre, edge(cell + 1, cells) - centre
 
 
-@numba.njit(error_model="numpy", _nrt=False)
+@kernel
 def _add_step(steps: Real, at: int, height: float) -> None:
     """`at` is in bins / TURN, so the step is shared between two bins."""
     whole, part = at // TURN, at % TURN / TURN

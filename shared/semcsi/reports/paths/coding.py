@@ -4,31 +4,35 @@ All of this is in integers, so that every processor reads the same paths from th
 """
 
 import math
+import threading
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from semcsi.radio.axes import MAX_PORTS
 from semcsi.radio.types import Array
-from semcsi.reports.config import MAX_PORTS, MAX_TONES
 from semcsi.reports.paths.formats import (
     AXES,
-    BINS_PER_BEAM,
     CHANNEL,
     CLASS_STARTS,
     CLASSES,
     DELAY,
     EVEN_SHARE,
     MASS,
+    MAX_BINS,
     MAX_KERNELS,
 )
 from semcsi.reports.paths.records import blank, struct
 from semcsi.reports.paths.tables import Tables
 
-MAX_BINS = BINS_PER_BEAM * (MAX_PORTS + 1 + MAX_TONES) + len(AXES)
+ALL_BINS = CHANNEL.bins_per_beam * (MAX_PORTS + 1) + MAX_BINS + len(AXES)
 DENSITY_BITS = 10
 TWO_PI = 6434  # times 2^DENSITY_BITS
 MIN_PATH_BITS = 7  # for precoders. Each branch of a channel but the first adds two.
+SMALL_CASE = 1024  # entries of a branch
+Memory = TypeVar("Memory")
 
 
 class Coding(Protocol):
@@ -36,6 +40,7 @@ class Coding(Protocol):
     weights: Annotated[Array, np.int64, (CHANNEL.weight_rows, MAX_KERNELS)]
     kernels: int
     delay_centres: Annotated[Array, np.int64, MAX_KERNELS]
+    bins: Annotated[Array, np.int64, len(AXES)]  # in one turn
     first_bin: Annotated[Array, np.int64, len(AXES)]  # where each axis starts in `cumulative`
 
     sizes: Annotated[Array, np.int64, len(AXES)]  # columns, rows and tones
@@ -52,16 +57,38 @@ class Coding(Protocol):
     max_cells: int
     max_ring: int
 
-    cumulative: Annotated[Array, np.int32, (MAX_BINS, MAX_KERNELS)]  # each kernel's mass below
+    cumulative: Annotated[Array, np.int32, (ALL_BINS, MAX_KERNELS)]  # each kernel's mass below
 
 
 CODING = struct(Coding)
 
 
-@lru_cache(maxsize=32)  # 1.2 MB each
-def lay_out(
-    tables: Tables, sizes: tuple[int, ...], polarisations: int, layers: int, subspace: bool
-) -> Coding:
+class Case(NamedTuple):
+    """All that the bits depend on, but for their number. The fields are those of `Coding`."""
+
+    tables: Tables
+    sizes: tuple[int, ...]
+    polarisations: int
+    layers: int
+    subspace: bool
+
+
+def working_memory(make: Callable[..., Memory], case: Case, *sizes: int) -> Memory:
+    """`make(case, *sizes)`. Each thread keeps a small one, which is as dear to make as to use."""
+    if math.prod(case.sizes) > SMALL_CASE:
+        return make(case, *sizes)
+    kept: Memory = _kept(threading.get_ident(), make, case, *sizes)
+    return kept
+
+
+@lru_cache(maxsize=16)
+def _kept(thread: int, make: Callable[..., Any], *arguments: Any) -> Any:
+    return make(*arguments)
+
+
+@lru_cache(maxsize=32)  # 1.4 MB each
+def lay_out(case: Case) -> Coding:
+    tables, sizes, polarisations, layers, subspace = case
     format = tables.format
     coding: Coding = blank(CODING)
     coding.kernels = kernels = len(format.delay_centres)
@@ -70,14 +97,14 @@ def lay_out(
     coding.weights[: format.weight_rows, :kernels] = tables.weights
     start = 0
     for axis, size in enumerate(sizes):
-        cumulative = _cumulative(tables, axis, BINS_PER_BEAM * size)
-        coding.first_bin[axis] = start
+        cumulative = _cumulative(tables, axis, size)
+        coding.first_bin[axis], coding.bins[axis] = start, len(cumulative)
         coding.cumulative[start + 1 : start + 1 + len(cumulative), :kernels] = cumulative
         start += 1 + len(cumulative)
 
     coding.sizes[:], coding.polarisations, coding.layers = sizes, polarisations, layers
     coding.branches = branches = layers * polarisations
-    coding.subspace, coding.channel = subspace and layers > 1, format == CHANNEL
+    coding.subspace, coding.channel = subspace, format == CHANNEL
 
     # Moving a wave of amplitude A by f cycles changes it by 2π·σ·A·f, where σ² = (n² − 1)/12 is
     # the variance of n positions. A cell is the f for which that is one step.
@@ -91,12 +118,13 @@ def lay_out(
     return coding
 
 
-def _cumulative(tables: Tables, axis: int, bins: int) -> Array:
+def _cumulative(tables: Tables, axis: int, size: int) -> Array:
     """[bin, kernel]: the mass up to the end of each bin, with the kernels wrapped round a turn."""
-    knots = tables.format.knots
-    unwrapped = np.repeat(tables.kernels[axis], np.diff(knots), axis=1).T
-    mass = np.zeros((bins, unwrapped.shape[1]), np.int64)
-    np.add.at(mass, np.arange(knots[0], knots[-1]) % bins, unwrapped)
+    bins, wrapped = tables.format.bins(size)
+    unwrapped = np.repeat(tables.kernels[axis], np.diff(tables.format.knots), axis=1)
+    mass = np.stack([np.bincount(wrapped, kernel, bins) for kernel in unwrapped], 1).astype(
+        np.int64
+    )
     below = (mass * bins + mass.sum(0) // EVEN_SHARE + 1).cumsum(0)
     cumulative: Array = below * MASS // below[-1]
     return cumulative

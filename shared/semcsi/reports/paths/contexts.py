@@ -70,7 +70,7 @@ SHIFT_BY_PAIRING = SHIFT_BY_PEAK + WEAK
 FIRST_DELAY_BY_TONES = SHIFT_BY_PAIRING + PAIRINGS
 FIRST_DELAY_BY_PEAK = FIRST_DELAY_BY_TONES + 13
 FIRST_DELAY_BY_WIDTH = FIRST_DELAY_BY_PEAK + WEAK
-DELAY_SPREADS, COLUMN_SPREADS = 10, 6  # octaves
+DELAY_SPREADS, COLUMN_SPREADS, PEAK_OCTAVES = 10, 6, 6  # octaves
 CHANNEL_WEIGHT_BY_PEAKS = DELAY_SPREADS * COLUMN_SPREADS * 4
 
 
@@ -223,11 +223,12 @@ def weight_context(coding: Coding, paths: Array, k: int, layers_used: int) -> in
 def weight_rows(coding: Coding, paths: Array, k: int, j: int) -> tuple[int, int]:
     """For the kernels around path j."""
     path: Path = paths[k]
-    strength, neighbour = min(peak(path), WEAK) - 1, CLASS_OF[peak(paths[j])]
+    neighbour = CLASS_OF[peak(paths[j])]
     if coding.channel:
-        return path.context, CHANNEL_WEIGHT_BY_PEAKS + (
-            strength * 2 + (j > 0)
-        ) * CLASSES + neighbour
+        octave = min(bit_length(peak(path) - 1), PEAK_OCTAVES - 1)
+        likeness = 0 if j == 0 else 1 if path.lead == paths[j].lead else 2
+        return path.context, CHANNEL_WEIGHT_BY_PEAKS + (octave * 3 + likeness) * CLASSES + neighbour
+    strength = min(peak(path), WEAK) - 1
     which = 0 if j == 0 else 1 if j == k - 1 else 2
     related = _relation(coding, path.lead, paths[j].lead)
     return (

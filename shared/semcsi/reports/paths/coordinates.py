@@ -3,7 +3,8 @@
     P(path) = Σ_j Σ_c w_jc · K_c(column − column_j) · K_c(row − row_j) · K_c(delay − d_jc)
 
 runs over earlier paths j and learned kernels c. The three axes are coded in turn, and after each
-the weights w take in what it showed, by Bayes' rule.
+the weights w take in what it showed, by Bayes' rule. Loops run over MAX_KERNELS, which is quicker,
+and the kernels that a format lacks have no weight.
 """
 
 import math
@@ -17,10 +18,10 @@ from semcsi.reports.paths.coding import DENSITY_BITS, Coding
 from semcsi.reports.paths.contexts import first_delay_rows, weight_rows
 from semcsi.reports.paths.formats import (
     AXES,
-    BINS_PER_BEAM,
     DELAY,
     FIRST,
     MASS,
+    MAX_KERNELS,
     NEIGHBOUR,
     TURN,
     TURN_BITS,
@@ -82,7 +83,7 @@ def code_coordinates(
     total = 0
     for j in range(k):
         first, second = weight_rows(coding, paths, k, j)
-        for c in range(coding.kernels):
+        for c in range(MAX_KERNELS):
             stream.weights[j, c] = coding.weights[first, c] * coding.weights[second, c]
             total += stream.weights[j, c]
     for turn in range(len(AXES)):
@@ -116,8 +117,8 @@ def _code_cell(
     cells, cell = paths[k].cells[axis], paths[k].cell[axis]
     excess, total = max(bit_length(total) - WEIGHT_BITS, 0), 0
     for j in range(k):
-        for c in range(coding.kernels):
-            stream.weights[j, c] = (stream.weights[j, c] >> excess) + 1
+        for c in range(MAX_KERNELS):
+            stream.weights[j, c] = (stream.weights[j, c] >> excess) + (c < coding.kernels)
             total += stream.weights[j, c]
 
     start = _mixture_below(stream, coding, paths, k, axis, 0)
@@ -142,14 +143,14 @@ def _code_cell(
 
     low = _mixture_below(stream, coding, paths, k, axis, cell) - start
     for j in range(k):
-        for c in range(coding.kernels):
+        for c in range(MAX_KERNELS):
             stream.below[LOWER, j, c] = stream.below[UPPER, j, c]
     high = _mixture_below(stream, coding, paths, k, axis, cell + 1) - start
     lower = _frequency(coding, low, cell - least, scale)
     narrow(stream, lower, _frequency(coding, high, cell + 1 - least, scale), whole)
 
     for j in range(k):
-        for c in range(coding.kernels):
+        for c in range(MAX_KERNELS):
             stream.weights[j, c] *= stream.below[UPPER, j, c] - stream.below[LOWER, j, c]
     return high - low
 
@@ -178,10 +179,16 @@ def _mixture_below(
     """The cumulative distribution at a cell's edge. Each kernel's is left in `stream.below`."""
     at, total = edge(cell, paths[k].cells[axis]), 0
     for j in range(k):
-        for c in range(coding.kernels):
-            below = mass_below(coding, axis, c, at - kernel_centre(coding, paths, k, j, axis, c))
-            stream.below[UPPER, j, c] = below
-            total += stream.weights[j, c] * below
+        if axis != DELAY or coding.channel:  # with one centre, all kernels take one vector
+            offset = at - paths[j].centre[axis]
+            for c in range(MAX_KERNELS):
+                stream.below[UPPER, j, c] = mass_below(coding, axis, c, offset)
+        else:
+            for c in range(coding.kernels):
+                offset = at - kernel_centre(coding, paths, k, j, axis, c)
+                stream.below[UPPER, j, c] = mass_below(coding, axis, c, offset)
+        for c in range(MAX_KERNELS):
+            total += stream.weights[j, c] * stream.below[UPPER, j, c]
     return total
 
 
@@ -202,7 +209,7 @@ def kernel_centre(coding: Coding, paths: Array, k: int, j: int, axis: int, c: in
 @kernel
 def mass_below(coding: Coding, axis: int, c: int, offset: int) -> int:
     """A kernel's cumulative distribution, which rises by MASS with every turn."""
-    position = (offset & (TURN - 1)) * BINS_PER_BEAM * coding.sizes[axis]
+    position = (offset & (TURN - 1)) * coding.bins[axis]
     at = np.uint64(coding.first_bin[axis] + (position >> TURN_BITS))
     low, high = coding.cumulative[at, c], coding.cumulative[at + np.uint64(1), c]
     within: int = low + ((high - low) * (position & (TURN - 1)) >> TURN_BITS)

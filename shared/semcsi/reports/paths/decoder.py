@@ -8,7 +8,7 @@ import numpy as np
 from semcsi.radio.compiled import entry, inlined
 from semcsi.radio.types import Array, Complex, Real
 from semcsi.reports.paths.bitstream import code_paths, most_paths
-from semcsi.reports.paths.coding import Coding
+from semcsi.reports.paths.coding import Case, Coding, lay_out, working_memory
 from semcsi.reports.paths.combining import separate
 from semcsi.reports.paths.formats import AXES, DELAY, PHASES_PER_RING, SPARE_BIT_MOVE
 from semcsi.reports.paths.rangecoder import code_uniform
@@ -29,23 +29,23 @@ class PathList(NamedTuple):
     coordinates: Real  # [path, (column, row, delay)], in cycles
     gains: Complex  # [path, layer or UE antenna, polarisation], in quantiser steps
 
-    @property
-    def places(self) -> Real:
-        """The name of `coordinates` in 0.2.0."""
-        return self.coordinates
 
-
-def decode(payloads: list[str], coding: Coding, bits: int) -> tuple[Complex, PathList]:
+def decode(payloads: list[str], case: Case, bits: int) -> tuple[Complex, PathList]:
     """[batch, tone, port, layer or UE antenna] for payloads of `bits`, and the last's paths."""
-    columns, rows, tones = coding.sizes.tolist()
+    columns, rows, tones = case.sizes
     digits = np.frombuffer("".join(payloads).encode(), np.uint8).reshape(len(payloads), bits) & 1
-    most = most_paths(coding, bits)
-    room, paths = new_room(coding, most), np.zeros(most, PATH)
-    shape = len(payloads), tones, coding.polarisations * columns * rows, coding.layers
+    stream, coding, paths, room = working_memory(_prepare, case, bits)
+    shape = len(payloads), tones, case.polarisations * columns * rows, case.layers
     result = np.empty(shape, np.complex64)
-    count = _decode_batch(new_stream(bits, decoding=True), coding, digits, paths, room, result)
-    gains = room.gains[:count].reshape(count, coding.layers, coding.polarisations)
-    return result, PathList(room.coordinates[:count], gains)
+    count = _decode_batch(stream, coding, digits, paths, room, result)
+    gains = room.gains[:count].reshape(count, case.layers, case.polarisations)
+    return result, PathList(room.coordinates[:count].copy(), gains.copy())
+
+
+def _prepare(case: Case, bits: int) -> tuple[Stream, Coding, Array, Room]:
+    coding = lay_out(case)
+    most = most_paths(coding, bits)
+    return new_stream(bits, decoding=True), coding, np.zeros(most, PATH), new_room(coding, most)
 
 
 @entry

@@ -24,10 +24,9 @@ PHASE_SHIFTS = 12  # of a path, from one UE antenna to its neighbour
 # A path's coordinates follow a mixture of kernels around earlier paths. A kernel's direction is
 # centred on such a neighbour. Its delay is that neighbour's, the first path's, or the last one's.
 NEIGHBOUR, FIRST, PREVIOUS = 0, 1, 2
-BINS_PER_BEAM = 8  # kernels are given in eighths of a beam or tap, to suit any array and band
+MAX_BINS = 1 << 15  # in one turn; beyond that, a kernel's bins are joined in twos or fours
 MASS = 1 << 24  # of one kernel, over one turn
 EVEN_SHARE = 128  # one part in so many is spread evenly, so that any cell can be sent
-_NEAR_KNOTS = 1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 256
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,22 @@ class Format:
     weight_rows: int
     delay_centres: tuple[int, ...]
     """One for each kernel."""
+    bins_per_beam: int
+    """Kernels are given in parts of a beam or tap, so that they suit any array and band."""
     positive_knots: tuple[int, ...]
+    kernel_mass: int
+    """About the sum of a kernel's bins."""
 
     @property
     def knots(self) -> Array:
         """The offsets in bins between which a kernel's density is constant."""
         return np.array([*(-knot for knot in self.positive_knots[::-1]), 0, *self.positive_knots])
+
+    def bins(self, size: int) -> tuple[int, Array]:
+        """How many a turn has on an axis of this size, and in which each of a kernel's lies."""
+        joined = ((self.bins_per_beam * size - 1) // MAX_BINS).bit_length()
+        count, last = self.bins_per_beam * size >> joined, self.positive_knots[-1]
+        return count, (np.arange(-last, last) >> joined) % count
 
 
 # The rows of `factors` and `weights` come in blocks, which `contexts` lists.
@@ -64,7 +73,9 @@ PRECODERS = Format(
     factor_rows=592,
     weight_rows=78,
     delay_centres=(NEIGHBOUR, NEIGHBOUR, NEIGHBOUR, FIRST, FIRST, PREVIOUS),
-    positive_knots=_NEAR_KNOTS,
+    bins_per_beam=8,
+    positive_knots=(1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 256),
+    kernel_mass=1 << 20,
 )
 CHANNEL = Format(
     name="paths-channel-1",
@@ -74,8 +85,10 @@ CHANNEL = Format(
     max_cells=1 << 22,
     classes=CLASSES,
     factor_rows=988,
-    weight_rows=348,
-    delay_centres=(*[NEIGHBOUR] * 6, FIRST, FIRST),
-    positive_knots=(*_NEAR_KNOTS, 512, 1024, 2048, 4096),
+    weight_rows=564,
+    delay_centres=(NEIGHBOUR,) * 8,
+    bins_per_beam=32,
+    positive_knots=(1, 2, 4, 6, 9, 12, 16, 24, 32, 48, 64, 96, *(2**n for n in range(7, 15))),
+    kernel_mass=1 << 22,
 )
 MAX_KERNELS = len(CHANNEL.delay_centres)

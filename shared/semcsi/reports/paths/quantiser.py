@@ -136,7 +136,7 @@ def spend_spare_bits(
 
 
 @kernel
-def choose_combining(coding: Coding, rounding: Rounding, paths: Array) -> None:
+def choose_combining(coding: Coding, rounding: Rounding, paths: Array, step: float) -> None:
     """Set the combining under which a channel's gains look cheapest, and the phase shifts."""
     least = math.inf
     for pairing in range(pairings(coding)):
@@ -148,7 +148,7 @@ def choose_combining(coding: Coding, rounding: Rounding, paths: Array) -> None:
                 _combine_into(coding, rounding, combining, paths[k])
                 cells = 1.0  # about how many points of the rings lie within these gains
                 for branch in range(coding.branches):
-                    cells *= 1 + math.pi * power(rounding.gains[branch]) / rounding.step**2
+                    cells *= 1 + math.pi * power(rounding.gains[branch]) / step**2
                 bits += math.log2(cells)
             if bits < least:
                 least, rounding.combining = bits, combining

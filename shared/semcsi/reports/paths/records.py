@@ -14,7 +14,7 @@ MAX_CHOICES = MAX_PATHS * (MAX_BRANCHES + 3) + 1  # rings, lead, run and phase s
 
 
 def struct(protocol: type[Any]) -> np.dtype[Any]:
-    """The dtype of a protocol with fields of `int`, `float` and `Annotated[Array, dtype, size]`."""
+    """The dtype of a protocol with fields of `int`, `float` and `Annotated[type, dtype, size]`."""
     fields = protocol.__annotations__.items()
     return record_type(*((name, *(get_args(kind)[1:] or [kind])) for name, kind in fields))
 
@@ -46,10 +46,10 @@ class Path(Protocol):
 class Choice(Protocol):
     """A symbol as it was coded, which is what the factors are fitted to."""
 
-    rows: Annotated[Array, np.int64, 3]
-    low: int
-    high: int
-    made: int
+    rows: Annotated[Array, np.int16, 3]
+    low: Annotated[int, np.int16]
+    high: Annotated[int, np.int16]
+    made: Annotated[int, np.int16]
 
 
 PATH, CHOICE = struct(Path), struct(Choice)

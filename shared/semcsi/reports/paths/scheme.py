@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from semcsi.errors import InputError
+from semcsi.errors import InputError, ShapeError
 from semcsi.radio.subbands import Modes, by_subband
 from semcsi.radio.types import Complex
 from semcsi.reports.config import ReportConfig
@@ -15,7 +15,7 @@ from semcsi.reports.paths.formats import CHANNEL, MAX_LAYERS, PRECODERS, Format
 from semcsi.reports.paths.tables import Tables, read_tables, shipped_tables
 
 if TYPE_CHECKING:
-    from semcsi.reports.paths.coding import Coding
+    from semcsi.reports.paths.coding import Case
     from semcsi.reports.paths.decoder import PathList
 
 DEFAULT_BITS = 128
@@ -62,21 +62,26 @@ class Paths:
         from semcsi.radio.modes import strongest_modes
         from semcsi.reports.paths import encoder, targets
 
+        # Compiled code does not check its indices.
+        if channel.shape[2:] != (config.ports, config.tones):
+            raise ShapeError(
+                f"the channel has shape {list(channel.shape)}; it must be [batch, rx, port, tone], "
+                f"with {config.ports} ports and {config.tones} tones"
+            )
         if config.objective != "channel":
             grouped = by_subband(channel.astype("complex64", copy=False), config.subband)
             return self.encode_modes(strongest_modes(grouped, config.layers), config)
         bits = _budget(config)
-        coding = self._coding(config.model_copy(update={"receivers": channel.shape[1]}))
-        return encoder.encode(
-            targets.of_channel(channel, config.polarisations, bits), coding, bits
-        )[0]
+        case = self._case(config.model_copy(update={"receivers": channel.shape[1]}))
+        given = targets.of_channel(channel, config.polarisations, bits)
+        return encoder.encode(given, case, bits)[0]
 
     def encode_modes(self, modes: Modes, config: ReportConfig) -> list[str]:
         from semcsi.reports.paths import encoder, targets
 
-        coding = self._coding(config)
-        given = targets.of_modes(modes, config.polarisations, config.layers, bool(coding.subspace))
-        return encoder.encode(given, coding, _budget(config))[0]
+        case = self._case(config)
+        given = targets.of_modes(modes, config.polarisations, config.layers, case.subspace)
+        return encoder.encode(given, case, _budget(config))[0]
 
     def decode(self, payloads: list[str], config: ReportConfig) -> Complex:
         return self._decode(payloads, config)[0]
@@ -97,19 +102,19 @@ class Paths:
                 raise InputError(f"it ends after {len(payload)} of its {bits} bits")
             if "1" in payload[bits:]:
                 raise InputError(f"it goes on past its {bits} bits")
-        return decoder.decode([payload[:bits] for payload in payloads], self._coding(config), bits)
+        return decoder.decode([payload[:bits] for payload in payloads], self._case(config), bits)
 
-    def _coding(self, config: ReportConfig) -> "Coding":
-        from semcsi.reports.paths.coding import lay_out
+    def _case(self, config: ReportConfig) -> "Case":
+        from semcsi.reports.paths.coding import Case
 
         array, sides = (config.columns, config.rows), config.polarisations
         if config.objective != "channel":
-            subspace = config.objective == "rate"
-            return lay_out(self._tables, (*array, config.subbands), sides, config.layers, subspace)
+            subspace = config.objective == "rate" and config.layers > 1
+            return Case(self._tables, (*array, config.subbands), sides, config.layers, subspace)
         if config.receivers is None:
             raise InputError("config lacks `receivers`, the number of UE antennas")
         _check_receivers(config.receivers)
-        return lay_out(self._channel_tables, (*array, config.tones), sides, config.receivers, False)
+        return Case(self._channel_tables, (*array, config.tones), sides, config.receivers, False)
 
 
 def _load(file: File | None, format: Format) -> Tables:

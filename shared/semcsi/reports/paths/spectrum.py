@@ -1,7 +1,6 @@
 """The residual's power over a grid of directions and delays, by a DFT over each axis in turn."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +45,6 @@ def new_spectrum(columns: int, rows: int, tones: int, delays: int) -> Spectrum:
     )
 
 
-@lru_cache(maxsize=8)
 def _steering(size: int) -> Array:
     """[real or imaginary, direction, position], for directions from −½ or just above it."""
     count = math.ceil(OVERSAMPLING * size) if size > 1 else 1

@@ -12,9 +12,7 @@ from semcsi.errors import InputError
 from semcsi.radio.types import Array
 from semcsi.reports.paths.formats import AXES, Format
 
-# Within these, the coder's products fit 63 bits.
-LARGEST_FACTOR = 4095
-KERNEL_MASS = 1 << 20
+LARGEST_FACTOR = 4095  # within this and a format's `kernel_mass`, the coder's products fit 63 bits
 NAMES = "factors", "weights", "kernels"
 
 
@@ -53,7 +51,7 @@ def read_tables(path: Path, format: Format) -> Tables:
         and kernels.shape == (len(AXES), count, len(widths))
         and min(factors.min(), weights.min(), kernels.min()) >= 1
         and max(factors.max(), weights.max()) <= LARGEST_FACTOR
-        and (kernels @ widths.astype(float)).max() < 2 * KERNEL_MASS
+        and (kernels @ widths.astype(float)).max() < 1.5 * format.kernel_mass
     )
     if not sound:
         raise InputError(f"{path} has other tables than `semcsi fit` makes for {format.name}")

@@ -26,7 +26,7 @@ SINE = tuple(map(np.float32, (6.283054, -41.33112, 81.36544, -74.4706, 32.76815)
 # The groups of `signals`, which is float32 [group, branch, real or imaginary, entry]. The fit, a
 # sum of waves, is held as the target less the residual.
 POSITIONS, WAVE, GIVEN, TARGET, RESIDUAL = range(5)
-UNROUNDED, BEST, GROUPS = 5, 7, 9  # two copies of the target and the residual
+GROUPS = 9  # the last four are two copies of the target and the residual
 # What POSITIONS holds in the place of branches.
 ON_ARRAY, IN_BAND, MEASURED = range(3)  # x and y; t, and t less its mean; 1 or 0
 
