@@ -639,7 +639,7 @@ def test_the_listed_paths_and_the_pictures_point_where_the_channel_does(
     first = np.exp(1j * np.pi * 0.5 * column - 2j * np.pi * 0.2e-6 * hertz)
     second = 0.6 * np.exp(-1j * np.pi * 0.25 * column - 2j * np.pi * 0.5e-6 * hertz)
     monkeypatch.setattr(reports, "_clean", lambda: np.complex64(first + second)[None, None])
-    view = reports.one_user(client, 0, objective, bits=256, rank=1, snr_db=40)
+    view = reports.one_user(client, 0, objective, bits=128, rank=1, snr_db=40)
     strong, weak = sorted(view["paths"], key=lambda path: -path["share"])[:2]
     assert [strong["azimuth"], weak["azimuth"]] == pytest.approx([30, -14.5], abs=1.5)
     assert weak["delay_us"] - strong["delay_us"] == pytest.approx(0.3, abs=0.02)

@@ -38,7 +38,6 @@ class Outcome(IntEnum):
 @dataclass(frozen=True)
 class Headline:
     outcome: Outcome
-    rival: str
     theirs: Point
     """The rival's report that the text speaks of."""
     text: str
@@ -71,7 +70,7 @@ def _merit(found: Headline) -> tuple[int, float]:
 def _against(ours: Point, paths: Sequence[Point], rival: str, line: list[Point]) -> Headline:
     def says(outcome: Outcome, theirs: Point, text: str, remark: str = "") -> Headline:
         detail = f"paths gives {_rate_from(ours)}, and {rival} {_rate_from(theirs)}. {remark}"
-        return Headline(outcome, rival, theirs, text, detail.strip())
+        return Headline(outcome, theirs, text, detail.strip())
 
     size, smallest, best = f"{ours.bits:.0f} bits", line[0], line[-1]
     no_larger = [point for point in line if point.bits <= ours.bits]
