@@ -59,8 +59,8 @@ def _effort(coding: Coding, bits: int, entries: int) -> Effort:
     effort.stale_peak = 0.5 if channel or entries > LARGE_FIT else 1.0
     # In a channel a weak gain may belong to a strong sum, so none is zeroed before it is rounded.
     effort.weak_gain = 0.0 if channel else 0.3
-    if channel and branches == 1:  # the most paths for its bits, so the slowest
-        effort.trials -= 1
+    if channel and branches == 1 and zeal == 1:  # the most paths for its bits, so the slowest
+        effort.far_sweeps, effort.near_sweeps, effort.trials, effort.polishes = 1, 2, 2, 2
     return effort
 
 
