@@ -34,15 +34,15 @@ def cqi_thresholds():
         )
 
 
-def link_by_snr():
-    for snr_db, rows in groupby(load("link")["rows"], itemgetter("snr_db")):
-        yield f"{snr_db:g} dB".replace("-", "−"), {row["scheme"]: row for row in rows}
+def link_by_snr(name="link", note=""):
+    for snr_db, rows in groupby(load(name)["rows"], itemgetter("snr_db")):
+        yield f"{snr_db:g} dB{note}".replace("-", "−"), {row["scheme"]: row for row in rows}
 
 
 def link_throughput():
     schemes = "Type I", "eType II", "paths", "ideal"
     yield "SNR", "Type I", "eType II", "`paths`", "Ideal", "Bits: Type I, eType II, `paths`"
-    for snr, rows in link_by_snr():
+    for snr, rows in (*link_by_snr(), *link_by_snr("link_interferer", ", interferer")):
         cells = (
             f"{rows[name]['throughput']:.2f} ({rows[name]['lost'] / rows[name]['blocks']:.1%})"
             for name in schemes
