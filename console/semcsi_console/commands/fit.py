@@ -34,7 +34,7 @@ def fit(out: Path, objective: str, users: int, rounds: int, seed: int) -> None:
     mix = CHANNEL_MIX if objective == "channel" else PRECODER_MIX
     with replacing(out) as scratch:  # first, so that a bad name is refused before the work
         click.echo(f"Drawing {users:,} users", err=True)
-        tables = fit_tables(prepare(draw(mix, users, seed), format), format, rounds, seed, done)
+        tables = fit_tables(prepare(draw(mix, users, seed), format), rounds, seed, done, format)
         scratch.write_bytes(tables.as_json())
     click.echo(f"Wrote the tables {tables.name} to {out}", err=True)
 

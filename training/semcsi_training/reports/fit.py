@@ -8,7 +8,7 @@ from semcsi.data.mimo import MimoChannels
 from semcsi.radio.types import Array
 from semcsi.reports.paths.coding import Case, lay_out
 from semcsi.reports.paths.encoder import encode
-from semcsi.reports.paths.formats import CHANNEL, Format
+from semcsi.reports.paths.formats import CHANNEL, PRECODERS, Format
 from semcsi.reports.paths.search import BEST
 from semcsi.reports.paths.tables import Tables
 from semcsi_training.reports.lessons import Lesson, channel_lessons, precoder_lessons
@@ -19,7 +19,9 @@ BITS_SPREAD = 0.8  # budgets are log-normal
 SMALL_SHARE, SMALL_BITS, SMALL_CHANNEL_BITS = 0.12, (2, 16), (8, 80)
 
 
-def prepare(sources: Iterable[tuple[MimoChannels, int]], format: Format) -> list[Lesson]:
+def prepare(
+    sources: Iterable[tuple[MimoChannels, int]], format: Format = PRECODERS
+) -> list[Lesson]:
     """From sets of channels, each with the tones in its subbands."""
     rng, lessons = np.random.default_rng(0), []
     for channels, subband in sources:
@@ -32,10 +34,10 @@ def prepare(sources: Iterable[tuple[MimoChannels, int]], format: Format) -> list
 
 def fit_tables(
     lessons: Sequence[Lesson],
-    format: Format,
     rounds: int,
     seed: int,
     done: Callable[[int], None] = lambda _: None,
+    format: Format = PRECODERS,
 ) -> Tables:
     """Each round draws new budgets, and fits the tables to its own reports and the last round's."""
     tables, rng = first_tables(format), np.random.default_rng(seed)
