@@ -29,6 +29,7 @@ class Effort(NamedTuple):
 
 FULL = Effort(BUILT_IN, bits=(32, 64, 128, 256, 512), combinations=(1, 3, 6), drops=8)
 QUICK = Effort(("paths", "etype2"), bits=(48, 256), combinations=(3,), drops=2)
+QUICK_MS = 30  # to settle, and again to count
 # `Network` holds the defaults and the limits, so an option that is not given stays None.
 NETWORK_OPTIONS = {
     "sites": (int, "1, 7 or 19, of three cells each.  [default: 7]"),
@@ -78,7 +79,7 @@ network_options = options.together(
 @network_options
 @option("--drops", type=click.IntRange(min=2), help="Placements of the users.  [default: 8]")
 @options.seed
-@option("--quick", is_flag=True, help="Two drops and few sizes, in under a minute.")
+@option("--quick", is_flag=True, help="Two short drops and few sizes, in under a minute.")
 @option("--workers", type=COUNT, help="Drops at once.  [default: one for each core]")
 @options.urls
 @options.results("runs/simulation")
@@ -108,8 +109,10 @@ def simulate(
     from semcsi_console.output import network as output
 
     given = {name: value for name, value in settings.items() if value is not None}
-    network = Network(**{name: given.pop(name) for name in NETWORK_OPTIONS if name in given})
+    stated = {name: given.pop(name) for name in NETWORK_OPTIONS if name in given}
     common, effort = Reporting(**given), QUICK if quick else FULL
+    short = {"warmup_ms": QUICK_MS, "duration_ms": max(QUICK_MS, common.period_ms)}
+    network = Network(**short | stated if quick else stated)
     drops = drops or effort.drops
     if not set(schemes) & set(BUILT_IN):
         schemes = [*schemes, *effort.schemes]

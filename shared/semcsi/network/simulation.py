@@ -69,6 +69,21 @@ def simulate(
     """
     network = network or Network()
     _check(reportings, drops, seed)
+    scores = run_drops(reportings, network, drops, seed, executor, folder, services, advance)
+    return Simulation(network, seed, drops, *summarise(scores, network, drops, seed), scores)
+
+
+def run_drops(
+    reportings: Sequence[Reporting],
+    network: Network,
+    drops: int,
+    seed: int,
+    executor: Executor | None = None,
+    folder: Path | str | None = None,
+    services: Client | None = None,
+    advance: Callable[[int], object] = lambda drops: None,
+) -> list[Scores]:
+    """Each user's measures under each reporting; see `simulate`."""
     uplinks = [Uplink(reporting, network, services) for reporting in reportings]
     if (longest := max(each.period_ms for each in uplinks)) > network.duration_ms:
         raise InputError(
@@ -101,7 +116,7 @@ def simulate(
     for own, name in zip(scores, names, strict=True):
         for drop in range(drops):
             own.add(store.get(name, drop).items())
-    return Simulation(network, seed, drops, *summarise(scores, network, drops, seed), scores)
+    return scores
 
 
 def _check(reportings: Sequence[Reporting], drops: int, seed: int) -> None:
