@@ -127,7 +127,7 @@ def uma():
     ],
     ids=lambda scheme: "-".join(map(str, scheme.values())),
 )
-def test_a_candidate_is_the_report_of_a_ue_that_chose_its_rank(
+def test_a_candidate_has_its_ranks_precoders_and_the_bits_of_auto(
     scheme, candidates, environment, uma
 ):
     subband = CQI_SUBBAND // scheme.get("precoders_per_cqi", 1)
@@ -140,7 +140,8 @@ def test_a_candidate_is_the_report_of_a_ue_that_chose_its_rank(
         rank = int(report.rank)
         bits, w = candidates(environment, channel, **scheme)[rank - 1]
         assert bits == report.bits
-        expected = semcsi.precoders(report)[np.arange(52) // subband, :, :rank]
+        fixed = config.replace(rank=rank, bits=bits - 2)  # the rank takes two bits
+        expected = semcsi.precoders(semcsi.report(channel, fixed))[np.arange(52) // subband]
         assert np.allclose(w, expected, atol=1e-5)
         assert np.allclose(np.linalg.norm(w, axis=(1, 2)), 1, atol=1e-5)
         ranks.add(rank)
