@@ -6,6 +6,9 @@ Every `paths` report goes through both services, with each user at a scale of it
 saved to docs/results/channel.json as for benchmarks.quality.reports.
 """
 
+from functools import cache
+
+import click
 import numpy as np
 
 import semcsi
@@ -55,6 +58,13 @@ class Scaled:
         return self._client.csi(report) / self._scales
 
 
+@cache
+def client():
+    """Of one pair of services, which stop when the command ends."""
+    keep = click.get_current_context().with_resource
+    return keep(semcsi.Client(*keep(services("default"))))
+
+
 def fading(taps, users, seed):
     """Rayleigh fading of 8 × 2 × 2 ports that have nothing in common but their delays."""
     parts = np.random.default_rng(seed).standard_normal((users, 1, 32, 2 * taps))
@@ -78,14 +88,13 @@ def run_case(name, scenarios, users, seed):
             settings |= {"schemes": ["paths", "etype2"], "combinations": [1, 3, 6]}
     if "estimates" in name:
         settings["conditions"] = semcsi.Conditions(estimate_snr_db=0)
-    with services("default") as urls, semcsi.Client(*urls) as client:
-        result = semcsi.compare(
-            channels=channels,
-            objectives=["channel"],
-            services=Scaled(client, seed),
-            seed=seed,
-            **settings,
-        )
+    result = semcsi.compare(
+        channels=channels,
+        objectives=["channel"],
+        services=Scaled(client(), seed),
+        seed=seed,
+        **settings,
+    )
     return {key: value for key, value in result.to_json().items() if key != "costs"}
 
 

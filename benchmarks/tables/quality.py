@@ -21,7 +21,7 @@ def find(site, method, feedback="8 floats", snr=10, bits=None):
         row
         for row in quality[site]["rows"]
         if (row["method"], row["snr_db"]) == (method, snr)
-        and (method not in quality[site]["models"] or row["feedback"] == feedback)
+        and (method not in (*quality[site]["models"], "paths") or row["feedback"] == feedback)
         and row["bits"] <= (bits or row["bits"])
     ]
     return max(rows, key=lambda row: row["bits"])
@@ -42,6 +42,10 @@ def headline():
         "Default model, 32 bits": find("campus", "default", "payload", bits=32),
         "Default model, 128 bits": find("campus", "default", "payload", bits=128),
         "The paper's network, 8 floats": find("campus", "paper"),
+        **{
+            f"`paths` report, {bits} bits": find("campus", "paths", "precoders", bits=bits)
+            for bits in (64, 128)
+        },
         "Beam sweep, 8 bits": find("campus", "sweep"),
         **{
             f"eType II-style, {r['bits']} bits": r
@@ -60,8 +64,8 @@ def top1():
 
 
 def reconstruction():
-    methods = "default", "default-0.1.0", "untrained", "paper", "sweep"
-    yield "Channels", *methods
+    methods = "default", "untrained", "paper", "sweep"
+    yield "SGCS (aligned NMSE, dB)", *methods
     for site in SITES + CLUSTERS:
         yield site, *(both(find(site, method)) for method in methods)
     yield "campus, −5 dB", *(both(find("campus", method, snr=-5)) for method in methods)
@@ -71,14 +75,29 @@ def reconstruction():
 def payloads():
     yield "Channels", "Method", *(f"≤ {bits} bits" for bits in (*SIZES, 256))
     for site in SITES:
-        for method in ("default", "default-0.1.0", "untrained")[: 3 if site == "campus" else 2]:
+        for method in ("default", "untrained") if site == "campus" else ("default",):
             values = (sgcs(find(site, method, "payload", bits=n), 4) for n in SIZES)
             yield site * (method == "default"), method, *values, ""
+        reports = (find(site, "paths", "precoders", bits=2 * n) for n in SIZES)
+        yield "", "`paths`", "", *(sgcs(row, 4) for row in reports)
         books = [
             find(site, "Type I-style"),
             *(find(site, "eType II-style", bits=2 * n) for n in SIZES),
         ]
         yield "", "codebook", *(f"{sgcs(row, 4)} ({row['bits']})" for row in books)
+
+
+def bundle_or_report():
+    methods = "Payload, 128 bits", "`paths`, 128 bits", "8 floats", "`paths`, 256 bits"
+    yield "Aligned NMSE, dB", *methods
+    for site in SITES:
+        rows = (
+            find(site, "default", "payload", bits=128),
+            find(site, "paths", "channel", bits=128),
+            find(site, "default"),
+            find(site, "paths", "channel", bits=256),
+        )
+        yield site, *(cell(row, "nmse_db") for row in rows)
 
 
 def rank():
@@ -157,9 +176,9 @@ def figures():
         return [row for row in found if row["feedback"] in ("8 floats", "beam")]
 
     def by_bits(site):
-        found = rows(site, "default", "Type I-style", "eType II-style")
+        found = rows(site, "default", "paths", "Type I-style", "eType II-style")
         found = [row for row in found if row["snr_db"] == 10]
-        return [row for row in found if row["feedback"] not in ("8 floats", "8 bytes")]
+        return [row for row in found if row["feedback"] not in ("8 floats", "8 bytes", "channel")]
 
     titles = ["re-traced campus", *SITES[1:]]
     figure, axes = plots.panels(titles, columns=4)
@@ -172,5 +191,15 @@ def figures():
     plots.save(figure, ROOT / "docs/images/bits.png", "SGCS at 10 dB, with 95% intervals")
 
 
-TABLES = [headline, top1, reconstruction, payloads, rank, paper_table, paper_seeds, paper_splits]
+TABLES = [
+    headline,
+    top1,
+    reconstruction,
+    payloads,
+    bundle_or_report,
+    rank,
+    paper_table,
+    paper_seeds,
+    paper_splits,
+]
 FIGURES = [figures]

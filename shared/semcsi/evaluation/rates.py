@@ -36,7 +36,7 @@ def one_user_rates(
         Shannon's, mean_tone Σ_layer log2(1 + SINR); and the scheduled rate, which is the rank times
         the efficiency of the highest CQI that this link carries.
     """
-    measured = channel.any(axis=(1, 2))
+    measured = np.asarray(channel.any(axis=(1, 2)))
     sinr = layer_sinr(channel, precoders, subband, 10 ** (-snr_db / 10))
     shannon = np.log2(1 + sinr).sum(axis=(1, 2)) / measured.sum(axis=1)
     rank = precoders.any(axis=(1, 2)).sum(axis=1)

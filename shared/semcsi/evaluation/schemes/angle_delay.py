@@ -15,14 +15,14 @@ published figure is measured on.
 """
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import comb
 
 import numpy as np
 
 from semcsi.errors import InputError
-from semcsi.radio.types import Complex, Index
+from semcsi.radio.types import Array, Complex, Index
 from semcsi.reports.config import ReportConfig
 from semcsi.reports.standard.fields import width
 
@@ -133,7 +133,16 @@ class _Coefficients:
         for line in (self.beam, self.delay):
             kept &= np.bincount(line[starts], bin_gain)[line] > LINE_PRICE
         kept[power.argmax()] = True
-        return _Coefficients(self.beam[kept], self.delay[kept], self.look[kept], value[kept])
+        return replace(self, value=value).take(kept)
+
+    def take(self, kept: Array) -> "_Coefficients":
+        return _Coefficients(self.beam[kept], self.delay[kept], self.look[kept], self.value[kept])
+
+    @property
+    def power_sent(self) -> float:
+        """By how much sending these lowers the squared error, in steps²."""
+        error = self.value - _point_values(_nearest_points(self.value))
+        return float(np.vdot(self.value, self.value).real - np.vdot(error, error).real)
 
 
 class _Counter:
@@ -208,16 +217,21 @@ def _encode(channel: Complex, basis: _Basis, bits: int) -> str:
     beam, delay, look = np.unravel_index(places, (basis.beams, basis.delays, basis.looks))
     candidates = _Coefficients(beam, delay, look, values[places])
 
+    def fits(kept: _Coefficients) -> bool:
+        return _write(_Counter(), rotation, kept, basis).bits <= bits
+
     coarse = float(np.abs(candidates.value).max())
     fine = coarse / RADII[-1]
     for _ in range(HALVINGS):
         step = (coarse * fine) ** 0.5
-        if _write(_Counter(), rotation, candidates.worth_sending(step), basis).bits <= bits:
-            coarse = step
-        else:
-            fine = step
+        coarse, fine = (step, fine) if fits(candidates.worth_sending(step)) else (coarse, step)
+    # One more bin can cost many bits, so the step that is just too fine is thinned out to fit.
+    whole, thinned = candidates.worth_sending(coarse), candidates.worth_sending(fine)
+    while len(thinned.value) > 1 and not fits(thinned):
+        thinned = thinned.take(np.arange(len(thinned.value)) != np.abs(thinned.value).argmin())
+    is_better = fits(thinned) and thinned.power_sent * fine**2 > whole.power_sent * coarse**2
     writer = _Writer()
-    if _write(writer, rotation, candidates.worth_sending(coarse), basis).bits > bits:
+    if _write(writer, rotation, thinned if is_better else whole, basis).bits > bits:
         raise InputError(
             f"one angle-delay coefficient takes {writer.bits} bits, and {bits} are left"
         )
@@ -285,8 +299,11 @@ def _write_lines(out: _Counter, used: Index, size: int) -> None:
 
 def _read_lines(reader: _Reader, size: int) -> Index:
     start, length = reader.number(size), reader.count(size)
-    inner = reader.subset(length - 2, reader.number(length - 1)) + 1 if length > 2 else []
-    return np.unique((start + np.array([0, *inner, length - 1])) % size)
+    offsets = [0, length - 1]
+    if length > 2:
+        offsets.extend(reader.subset(length - 2, reader.number(length - 1)) + 1)
+    used: Index = np.unique((start + np.array(offsets)) % size)
+    return used
 
 
 def _write_some(out: _Counter, members: Index, size: int, least: int) -> None:
@@ -311,7 +328,8 @@ def _write_points(out: _Counter, points: Index) -> None:
 
 
 def _read_points(reader: _Reader, count: int) -> Index:
-    points, waiting = np.zeros(count, int), np.arange(count)
+    points = np.zeros(count, int)
+    waiting: Index = np.arange(count)
     for first, end in pairwise(WORD_EDGES.tolist()):
         longer = reader.subset(len(waiting), reader.number(len(waiting) + 1))
         for place in np.delete(waiting, longer):

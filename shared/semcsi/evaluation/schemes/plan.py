@@ -107,7 +107,8 @@ class Plan:
             # It gets whichever objective does better. With one layer they are the same.
             objectives = PRECODER_OBJECTIVES[: 1 if self.fields["rank"] == 1 else 2]
         served = [aim for aim in objectives if contender.serves(aim)]
-        before, refusals = len(self.settings), {}
+        before = len(self.settings)
+        refusals: dict[str, SemcsiError] = {}
         for objective in served or objectives:
             refusals |= self._add_sizes(contender, objective)
         if len(self.settings) > before:
