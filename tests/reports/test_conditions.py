@@ -184,8 +184,9 @@ def test_the_same_short_configuration_works_at_both_ends(h):
 
 @pytest.mark.parametrize(("max_rank", "rank_bits"), [(1, 0), (2, 1), (3, 2), (4, 2)])
 def test_max_rank_limits_auto_and_the_width_of_its_field(h, max_rank, rank_bits):
-    report = semcsi.report(h[:8], TYPE1.replace(rank="auto", max_rank=max_rank), noise_power=1e-5)
-    fixed = semcsi.report(h[:8], TYPE1.replace(rank=max_rank), noise_power=1e-5)
+    config = TYPE1.replace(objective="sgcs")  # under `rate`, auto's search also knows the SNR
+    report = semcsi.report(h[:8], config.replace(rank="auto", max_rank=max_rank), noise_power=1e-5)
+    fixed = semcsi.report(h[:8], config.replace(rank=max_rank), noise_power=1e-5)
     assert (report.rank == max_rank).all()
     assert np.array_equal(report.bits, fixed.bits + rank_bits)
     assert np.array_equal(semcsi.precoders(report), semcsi.precoders(fixed))
