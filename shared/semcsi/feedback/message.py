@@ -110,7 +110,8 @@ class Feedback(Message):
                 for name in ("embedding", "power_db")
                 if isinstance(fields.get(name), list)
             }
-        return cls(**fields | arrays)
+        fields = fields | arrays
+        return cls(**fields)
 
 
 def _rectangular(values: Sequence[Any], name: str) -> Real:

@@ -45,7 +45,7 @@ def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
 def kernel(function: Function) -> Function:
     """A function for compiled code to call."""
     _kernels.add(function)
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    return register_jitable(**OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
@@ -93,16 +93,17 @@ class _Installed(caching.FunctionCache):
     """The cache beside the source, which whoever installed semcsi may have filled."""
 
     class _impl_class(caching.CompileResultCacheImpl):
-        _locator_classes = (_ReadOnlyLocator,)
+        _locator_classes = [_ReadOnlyLocator]  # noqa: RUF012
 
 
 class _Cache(caching.NullCache):
     """numba's cache, where a file that cannot be read or written costs only a compilation."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._stores: list[Any] = [_Installed(function)]
+        self._stores: list[Any] = [_Installed(function)]  # type: ignore[no-untyped-call]
         with suppress(RuntimeError):  # no folder can be written
-            self._stores.insert(0, caching.FunctionCache(function))
+            writable = caching.FunctionCache(function)  # type: ignore[no-untyped-call]
+            self._stores.insert(0, writable)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         if (found := self._load(sig, target_context)) is not None:

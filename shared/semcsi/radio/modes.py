@@ -29,9 +29,9 @@ def strongest_modes(grouped: Complex, count: int) -> Modes:
 
     present = powers > NEGLIGIBLE * powers[:, :1]
     vectors *= present[:, None]
-    vectors = orthonormal(adjoint @ vectors if wide else vectors)
-    powers = (powers * present).reshape(batch, subbands, count)
-    return Modes(vectors.reshape(batch, subbands, ports, count), powers)
+    powers *= present
+    layers = orthonormal(adjoint @ vectors if wide else vectors)
+    return Modes(layers.reshape(batch, subbands, ports, -1), powers.reshape(batch, subbands, -1))
 
 
 def orthonormal(layers: Complex) -> Complex:

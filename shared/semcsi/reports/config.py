@@ -272,7 +272,7 @@ class ReportConfig(BaseModel):
     @property
     def starts(self) -> Index:
         """The first tone of each precoder."""
-        return np.maximum(np.arange(-self.lead, self.tones, self.subband), 0)
+        return self._starts(self.subband)
 
     @property
     def cqi_subband(self) -> int:
@@ -282,8 +282,12 @@ class ReportConfig(BaseModel):
     @property
     def cqi_starts(self) -> Index:
         """The first tone of each CQI subband."""
-        lead = -(self.first_subband or 0) % self.cqi_subband
-        return np.maximum(np.arange(-lead, self.tones, self.cqi_subband), 0)
+        return self._starts(self.cqi_subband)
+
+    def _starts(self, size: int) -> Index:
+        lead = -(self.first_subband or 0) % size
+        starts: Index = np.maximum(np.arange(-lead, self.tones, size), 0)
+        return starts
 
     @property
     def cqi_subbands(self) -> int:

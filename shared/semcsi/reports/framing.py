@@ -110,7 +110,7 @@ class Framing:
         """0 stands for a scale of zero."""
         if scale == 0:
             return 0
-        code = round((float(np.log2(scale)) - LOWEST_OCTAVE) * 2**self._fraction_bits)
+        code: int = round((float(np.log2(scale)) - LOWEST_OCTAVE) * 2**self._fraction_bits)
         if not 0 < code < 2**self._scale_bits:
             raise InputError(f"a scale of {scale:.1e} is beyond complex64; rescale the channel")
         return code

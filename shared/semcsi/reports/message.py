@@ -102,5 +102,6 @@ class Report(Message):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        report = cls(**fields | {"config": stored_config(fields["format"], fields["config"])})
+        fields = fields | {"config": stored_config(fields["format"], fields["config"])}
+        report = cls(**fields)
         return report._with(report._arrays())

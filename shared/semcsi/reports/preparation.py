@@ -82,13 +82,14 @@ def _relative(power: Real, scale: Real) -> Real:
     """power / scale², which is infinite for a user without paths."""
     with np.errstate(over="ignore"):
         ratio = np.divide(power, scale, out=np.full(len(scale), np.inf), where=scale > 0)
-        return np.divide(ratio, scale, out=ratio, where=scale > 0)
+        relative: Real = np.divide(ratio, scale, out=ratio, where=scale > 0)
+    return relative
 
 
 def _channel_with_modes(vectors: Complex, config: ReportConfig, first: int) -> Complex:
     """A channel [batch, layer, port, tone] whose eigenvectors are [batch, layer, port, subband]."""
     layers = vectors[:, : config.layers].transpose(0, 3, 2, 1)
-    given = layers.any(axis=2, keepdims=True)
+    given = np.asarray(layers.any(axis=2, keepdims=True))
     if not (usable := given[..., 0].any(axis=(1, 2))).all():
         raise InputError(f"the first layer of sample {first + usable.argmin()} is all zero")
     amplitudes = given * LAYER_STEP ** np.arange(config.layers, dtype=np.float32)

@@ -32,7 +32,7 @@ Trial = Callable[[int, Index], Real]
 
 
 def choose(
-    trial: Trial, ranks: Index, shape: tuple[int, int], table: str, ideal_db: Real | None
+    trial: Trial, ranks: Index, shape: tuple[int, ...], table: str, ideal_db: Real | None
 ) -> tuple[Index, Real]:
     """Each sample's place among `ranks`, and its SINR there, [batch, tone, layer].
 

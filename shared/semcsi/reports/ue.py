@@ -125,16 +125,19 @@ def _encode(inputs: Inputs, part: slice, framing: Framing) -> dict[str, Array]:
         else PrecoderCoder(link, grouped, framing)
     )
 
-    choices, quality = np.zeros(batch, int), {}
+    choices: Index = np.zeros(batch, int)
+    quality = {}
     if (noise := link.noise) is not None:
         # An SINR of exactly zero is kept for the tones that were not measured.
-        measured = channel.any(axis=(1, 2))
+        measured = np.asarray(channel.any(axis=(1, 2)))
         floor = LEAST_SINR * measured[..., None]
 
         def trial(choice: int, samples: Index) -> Real:
             layers = gnb.share_power(coder.layers(choice, samples))
             sinr = grouped_sinr(grouped[samples], layers, noise[samples])
-            return np.maximum(sinr[:, config.lead : config.lead + config.tones], floor[samples])
+            band: Real = sinr[:, config.lead : config.lead + config.tones]
+            np.maximum(band, floor[samples], out=band)
+            return band
 
         ideal_db = None
         if coder.modes and len(allowed) > 1:
