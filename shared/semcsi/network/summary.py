@@ -16,6 +16,7 @@ from semcsi.radio.types import Real
 from semcsi.reports import registry
 
 EDGE_PERCENT = 5
+REACH = np.log(1.1)  # a curve is taken as level for a tenth past its last overhead
 BASELINE = "etype2"
 COSTS: Sequence[str] = "overhead_bps", "pmi_bps"
 THROUGHPUTS = ("mean_mbps", "edge_mbps")
@@ -88,7 +89,7 @@ def _against(curve: Sequence[Row], rival: Row, measure: str) -> Row:
     match = {"found": found["found"], "share": found["bits"], "gain": None}
     match["pmi_share"] = crossing(relative("pmi_bps"), values, target)["bits"]
     places = np.log(relative("overhead_bps") / 100)
-    if places[0] <= 0 <= places[-1] and (target > 0).all():
+    if places[0] <= 0 <= places[-1] + REACH and (target > 0).all():
         level = np.array([np.interp(0, places, resample) for resample in values.T])
         match["gain"] = estimate(100 * (level / target - 1))
     return match
