@@ -1,6 +1,6 @@
 """The tables of speed, memory and overload."""
 
-from benchmarks.results import RESULTS, load
+from benchmarks.results import load
 
 INTERFACES = "Python", "Client", "binary", "JSON", "V2"
 
@@ -28,15 +28,14 @@ def serving():
 
 def beside_mosec():
     yield "", "semcsi", "mosec", "semcsi's speed over mosec's"
-    if (RESULTS / "beside_mosec.json").exists():
-        ours, theirs = load("beside_mosec")["servers"].values()
-        for label, measure, samples in (
-            ("Requests/s, one caller", "one_caller_per_s", 1),
-            ("Requests/s, 16 callers", "many_callers_per_s", 1),
-            ("Samples/s in batches of 64", "batches_per_s", 64),
-        ):
-            rates = (f"{samples * server[measure]:,.0f}" for server in (ours, theirs))
-            yield label, *rates, f"{ours[measure] / theirs[measure]:.2f}"
+    ours, theirs = load("beside_mosec")["servers"].values()
+    for label, measure, samples in (
+        ("Requests/s, one caller", "one_caller_per_s", 1),
+        ("Requests/s, 16 callers", "many_callers_per_s", 1),
+        ("Samples/s in batches of 64", "batches_per_s", 64),
+    ):
+        rates = (f"{samples * server[measure]:,.0f}" for server in (ours, theirs))
+        yield label, *rates, f"{ours[measure] / theirs[measure]:.2f}"
 
 
 def _digits(ms):
@@ -61,11 +60,11 @@ def sized_calls():
     def show(ms):
         return " / ".join(_digits(ms[key]) if key in ms else "–" for key in INTERFACES[:4])
 
-    return _by_size("Median, ms", load("interfaces").get("sized_ms", {}), show)
+    return _by_size("Median, ms", load("interfaces")["sized_ms"], show)
 
 
 def report_commands():
-    rows = load("interfaces").get("report_commands", {})
+    rows = load("interfaces")["report_commands"]
     return _by_size("Command", rows, lambda cost: "{seconds:.1f} s, {peak_mb} MB".format(**cost))
 
 
@@ -88,7 +87,7 @@ def long_requests():
         "For a report, ms",
         "Work after it leaves, s",
     )
-    for name, figures in load("stress").get("beside_long_requests", {}).items():
+    for name, figures in load("stress")["beside_long_requests"].items():
         yield name, *figures.values()
 
 
@@ -107,9 +106,8 @@ def overload():
     yield "Test", "Result"
     yield "Highest rate with 99% inside 2.46 ms", outcome(stress["sustained"])
     yield "At least twice that, over 500 connections to each service", outcome(stress["soak"])
-    if reports := stress["soak"].get("reports"):
-        checked = "{right:,} right, {refused:,} refused, {failed} failed, {wrong} wrong"
-        yield "Reports of every kind in that run", checked.format(**reports)
+    checked = "{right:,} right, {refused:,} refused, {failed} failed, {wrong} wrong"
+    yield "Reports of every kind in that run", checked.format(**stress["soak"]["reports"])
     memory = stress["soak"]["ue_and_gnb_mb"].items()
     yield (
         "Memory of UE and gNB in that run",

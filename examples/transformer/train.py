@@ -19,11 +19,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from network import Decoder, Encoder
 from numpy.typing import NDArray
 from scheme import COLUMNS, FOLDER, POLARISATIONS, ROWS, SUBBANDS, features
 from torch import Tensor, nn
 from torch.nn import attention
+
+from network import Decoder, Encoder
 
 FIRST_SEED = 100_000  # away from the seeds that `semcsi compare` is usually given
 USERS_A_SEED = 1000
