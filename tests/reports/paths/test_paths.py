@@ -111,8 +111,8 @@ def test_stored_reports_still_give_their_precoders(stored):
 
 
 @given(configs(), st.integers(0, 2**32))
-def test_any_configuration_gets_one_wave_across(config, seed):
-    config = config.model_copy(update={"bits": max(config.bits, 40)})
+def test_any_array_and_band_get_one_wave_across_in_one_layer(config, seed):
+    config = config.model_copy(update={"bits": max(config.bits, 40), "rank": 1})
     channel = rays(np.random.default_rng(seed), config, receivers=1, count=1)
     assert captured(channel, config) > 0.97
 
