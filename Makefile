@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST_TESTS ?= $(addprefix tests/,api/test_client.py console/test_loadtest.py \
-	console/test_outputs.py data/test_report_files.py data/test_shapes.py manual/test_package.py \
-	radio/test_radio.py reports/standard serving/test_operation.py serving/test_rest.py \
+	console/test_outputs.py data/test_report_files.py manual/test_package.py \
+	radio reports/standard serving/test_operation.py serving/test_rest.py \
 	serving/test_rest_reports.py serving/test_v2.py)
 
 .PHONY: demo test lint wheels lowest callers examples bench results
