@@ -1,12 +1,14 @@
 """Throughput of the dense urban network against overhead, for docs/network.md.
 
 `choose` tries each scheme's sizes, periods, precoder sizes and prediction on two drops. `measure`
-runs the chosen ones on other drops. `geometry` and `far-cells` check the simulator itself.
-Finished drops stay in --folder, so a run that was stopped goes on.
+runs the chosen ones on other drops, and `earlier` does so with the channels of TR 38.901 V16.1.
+`geometry` and `far-cells` check the simulator itself. Finished drops stay in --folder, so a run
+that was stopped goes on.
 """
 
 import argparse
 import itertools
+from functools import partial
 
 import numpy as np
 
@@ -14,11 +16,12 @@ from benchmarks.results import load, save
 from semcsi.evaluation.intervals import Bootstrap, estimate
 from semcsi.network.channels import Geometry
 from semcsi.network.pool import process_pool
-from semcsi.network.rays import RELEASE, draw_rays
+from semcsi.network.rays import draw_rays
 from semcsi.network.settings import Network, Reporting
 from semcsi.network.simulation import run_drops, simulate
 
-CHOOSING_SEED, MEASURING_SEED, CHECKING_SEED = 1, 2, 3
+CHOOSING_SEED, MEASURING_SEED, CHECKING_SEED = 1, 4, 3
+EARLIER_RELEASE = "16.1"  # of TR 38.901, with wider angles for indoor users
 PERIODS_MS = 20, 40, 80
 SIZES = {
     "paths": [{"bits": bits} for bits in (32, 64, 128, 256, 512)],
@@ -128,10 +131,10 @@ def curve(points):
     return sorted(set(kept), key=points.get)
 
 
-def measure(drops, **where):
+def measure(drops, network=None, **where):
     choice = load("network_choice")
     reportings = [*(Reporting(**each) for each in choice["chosen"]), Reporting(scheme="ideal")]
-    result = simulate(reportings, drops=drops, seed=MEASURING_SEED, **where)
+    result = simulate(reportings, network, drops=drops, seed=MEASURING_SEED, **where)
     for row, scores in zip(result.rows, result.scores, strict=True):
         row["cdf"] = np.percentile(scores.users["throughput_mbps"], CDF_PERCENTS).round(2).tolist()
     return result.to_json()
@@ -140,9 +143,10 @@ def measure(drops, **where):
 def geometry(drops, **_):
     """The geometry SINR beside 3GPP's, which is older than Release 19's changes to UMa."""
     ours = {}
-    for release in ("16.1", RELEASE):
+    for release in (EARLIER_RELEASE, Network().release):
+        network = CALIBRATION.replace(release=release)
         rngs = (np.random.default_rng([CHECKING_SEED, drop]) for drop in range(drops))
-        sinr = [Geometry(draw_rays(CALIBRATION, rng, release), CALIBRATION).sinr for rng in rngs]
+        sinr = [Geometry(draw_rays(network, rng), network).sinr for rng in rngs]
         ours[release] = np.percentile(10 * np.log10(sinr), list(CALIBRATION_DB)).round(2).tolist()
     return {"users": drops * CALIBRATION.total_users, "3gpp": CALIBRATION_DB, "ours": ours}
 
@@ -177,7 +181,8 @@ def far_cells(drops, **where):
 
 STEPS = {
     "choose": (choose, 2, "network_choice"),
-    "measure": (measure, 6, "network"),
+    "measure": (measure, 24, "network"),
+    "earlier": (partial(measure, network=Network(release=EARLIER_RELEASE)), 8, "network_earlier"),
     "geometry": (geometry, 10, "network_geometry"),
     "far-cells": (far_cells, 4, "network_far_cells"),
 }

@@ -39,6 +39,7 @@ NETWORK_OPTIONS = {
     "indoor_kmh": (float, "Their speed.  [default: 3]"),
     "outdoor_kmh": (float, "The speed of the rest.  [default: 30]"),
     "carrier_ghz": (float, "[default: 4]"),
+    "release": (str, "Of TR 38.901: 16.1 or 19.2.  [default: 19.2]"),
     "prbs": (int, "24 to 72, at 15 kHz.  [default: 52]"),
     "power_dbm": (float, "Of a cell.  [default: 41]"),
     "noise_figure_db": (float, "Of a UE.  [default: 9]"),

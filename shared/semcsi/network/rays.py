@@ -14,7 +14,6 @@ from semcsi.network.settings import Network
 from semcsi.radio.panel import Panel
 from semcsi.radio.types import Complex, Index, Real
 
-RELEASE = "19.2"  # of TR 38.901: Sionna's default, which `uma` has too
 RINGS = {1: 0, 7: 1, 19: 2}
 ANGLES = ("zod", "aod", "zoa", "aoa")
 
@@ -40,13 +39,13 @@ class Rays:
     indoors: Index
 
 
-def draw_rays(network: Network, rng: np.random.Generator, release: str = RELEASE) -> Rays:
+def draw_rays(network: Network, rng: np.random.Generator) -> Rays:
     with seeded(rng):
-        scenario = place_users(network, rng, release)
+        scenario = place_users(network, rng)
         return trace(scenario, *draw_clusters(scenario))
 
 
-def place_users(network: Network, rng: np.random.Generator, release: str = RELEASE) -> Any:
+def place_users(network: Network, rng: np.random.Generator) -> Any:
     """Sionna's scenario, with one port of each polarisation at either end."""
     carrier_hz = network.carrier_ghz * 1e9
     topology = gen_tr38901_multicell_topology(
@@ -70,7 +69,7 @@ def place_users(network: Network, rng: np.random.Generator, release: str = RELEA
     gnb = gnb_array(Panel(1, 1, 2), carrier_hz, network.stacked, "cpu")
     ue = ue_array(2, carrier_hz, "cpu")
     scenario = tr38901.UMaScenario(
-        carrier_hz, "low", ue, gnb, "downlink", device="cpu", spec_version=release
+        carrier_hz, "low", ue, gnb, "downlink", device="cpu", spec_version=network.release
     )
     scenario.set_topology(*topology)
     return scenario

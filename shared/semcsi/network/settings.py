@@ -41,6 +41,9 @@ class Network(_Checked):
     indoor_kmh: float = Field(default=3, ge=0, le=500, description="Their speed.")
     outdoor_kmh: float = Field(default=30, ge=0, le=500, description="The speed of the rest.")
     carrier_ghz: float = Field(default=4, ge=0.5, le=7.125, description="In FR1.")
+    release: Literal["16.1", "19.2"] = Field(
+        default="19.2", description="Of TR 38.901. The default is Sionna's, and `uma`'s."
+    )
     prbs: int = Field(default=52, ge=24, le=72, multiple_of=GROUP_PRBS, description="At 15 kHz.")
     power_dbm: float = Field(default=41, ge=0, le=60, description="Of a cell.")
     noise_figure_db: float = Field(default=9, ge=0, le=30, description="Of a UE.")
