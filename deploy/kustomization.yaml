@@ -1,4 +1,4 @@
 # kubectl apply -k deploy, once `images` names your registry.
 resources: [ue, gnb]
 images:
-  - {name: semcsi, newName: semcsi, newTag: 0.2.0}
+  - {name: semcsi, newName: semcsi, newTag: 0.3.0}
