@@ -1,6 +1,6 @@
 # One image for both services and the tools:
 #   docker build -t semcsi . && docker run -p 127.0.0.1:8001:8000 semcsi serve ue
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 COPY constraints.txt .
 RUN pip install --no-cache-dir --constraint constraints.txt hatchling
@@ -9,7 +9,7 @@ RUN hatchling build --target wheel \
   && pip install --no-cache-dir --only-binary :all: --constraint constraints.txt \
      --ignore-installed --root /installed dist/*.whl
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /installed /
 # Compile the schemes now, for the processor that builds.
 RUN python -m semcsi.serving.warmup

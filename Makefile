@@ -1,4 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
+# KServe, MLServer and PyTriton do not run on that one.
+PEER_PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST_TESTS ?= $(addprefix tests/,api/test_client.py console/test_loadtest.py \
@@ -69,11 +71,13 @@ $(BIN)/python:
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
+	$(INSTALL) --no-deps deepmimo
 	touch $@
 
 # Other projects' servers and clients, each in an environment of its own.
+.venv-mosec/ready: PEER_PYTHON = $(PYTHON)
 .venv-%/ready: benchmarks/speed/%-requirements.txt
-	$(PYTHON) -m venv $(@D)
+	$(PEER_PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --upgrade pip
 	$(@D)/bin/python -m pip install --quiet --requirement $<
 	touch $@

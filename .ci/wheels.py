@@ -1,7 +1,7 @@
 """Check that the base install needs no compiler on any supported system: `make wheels`.
 
-It is resolved from wheels alone for each system and Python, once as `pip install .` would, and once
-with constraints.txt, which must pin every package of it.
+It is resolved from wheels alone for each system, once as `pip install .` would, and once with
+constraints.txt, which must pin every package of it.
 """
 
 import os
@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -19,7 +18,7 @@ SYSTEMS = {
     "macOS ARM": "aarch64-apple-darwin",
     "Windows x86-64": "x86_64-pc-windows-msvc",
 }
-PYTHONS = ("3.11", "3.12", "3.13", "3.14")
+PYTHON = (ROOT / ".python-version").read_text("utf-8").strip()
 OLDEST_MACOS = "14.0"
 
 
@@ -27,10 +26,10 @@ def pins(requirements):
     return set(re.findall(r"^[\w.-]+==[^\s;]+", requirements.lower(), re.MULTILINE))
 
 
-def resolve(platform, python, *options):
+def resolve(platform, *options):
     """The packages that build and run semcsi there. Exits with uv's reason if there are none."""
     command = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "pyproject.toml", "-"]
-    command += ["--only-binary=:all:", "--python-platform", platform, "--python-version", python]
+    command += ["--only-binary=:all:", "--python-platform", platform, "--python-version", PYTHON]
     result = subprocess.run(
         [*command, *options],
         input="hatchling",
@@ -40,19 +39,19 @@ def resolve(platform, python, *options):
         env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS},
     )
     if result.returncode:
-        sys.exit(f"{platform}, Python {python}: {result.stderr}")
+        sys.exit(f"{platform}: {result.stderr}")
     return pins(result.stdout)
 
 
-def check(system, python):
-    resolve(SYSTEMS[system], python)
-    packages = resolve(SYSTEMS[system], python, "--constraints", "constraints.txt")
+def check(system):
+    resolve(SYSTEMS[system])
+    packages = resolve(SYSTEMS[system], "--constraints", "constraints.txt")
     if loose := packages - pins((ROOT / "constraints.txt").read_text("utf-8")):
-        sys.exit(f"{system}, Python {python}: add {' '.join(sorted(loose))} to constraints.txt")
-    return f"{system}, Python {python}: {len(packages)} wheels"
+        sys.exit(f"{system}: add {' '.join(sorted(loose))} to constraints.txt")
+    return f"{system}: {len(packages)} wheels"
 
 
 if __name__ == "__main__":
     with ThreadPoolExecutor(4) as threads:
-        for line in threads.map(lambda case: check(*case), product(SYSTEMS, PYTHONS)):
+        for line in threads.map(check, SYSTEMS):
             print(line)

@@ -5,7 +5,7 @@ A peer runs the bundle's ONNX files with no checks, and with no metrics or logs 
 
 import base64
 import json
-import sysconfig
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,7 +73,9 @@ class Triton:
         port = free_port()
         env = {"ONNX_FILE": onnx_file(model, graph), "PORT": port}
         env["DELAY_US"] = 0 if setting.startswith("no") else 1000
-        env["LD_LIBRARY_PATH"] = sysconfig.get_config_var("LIBDIR")  # its backend needs libpython
+        # Its backend needs the libpython of its own environment.
+        ask = [program("triton"), "-c", "import sysconfig as s; print(s.get_config_var('LIBDIR'))"]
+        env["LD_LIBRARY_PATH"] = subprocess.check_output(ask, text=True).strip()
         command = [program("triton"), RUNTIMES / "on_triton.py"]
         return harness.server(command, port, self.post(EXAMPLES[graph]), env=env)
 

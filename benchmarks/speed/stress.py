@@ -282,7 +282,11 @@ def main():
         results["flood"] = flood(ue, post)
         results["beside_long_requests"] = beside_long_jobs(ue, post)
     results["peak"] = dict(
-        zip(("ue", "gnb"), map(peak_memory, ("ue", "gnb"), heaviest_requests()), strict=True)
+        zip(
+            ("ue", "gnb"),
+            map(peak_memory, ("ue", "gnb"), heaviest_requests(), strict=True),
+            strict=True,
+        )
     )
     results["requests_per_s_by_workers"] = scaling(pilots)
     if options.no_save:

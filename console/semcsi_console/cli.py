@@ -14,13 +14,14 @@ from semcsi.errors import SemcsiError
 from semcsi_console import commands
 
 ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # not every system has all of them
-EXTRAS = {
-    **dict.fromkeys(["torch", "onnx", "onnxscript", "deepmimo"], "train"),
-    **dict.fromkeys(["scipy", "h5py"], "matlab"),
-    "sionna": "sionna",
-    "matplotlib": "plot",
+INSTALLS = {
+    **dict.fromkeys(["torch", "onnx", "onnxscript", "requests", "tqdm"], '".[train]"'),
+    **dict.fromkeys(["scipy", "h5py"], '".[matlab]"'),
+    "sionna": '".[sionna]"',
+    "matplotlib": '".[plot]"',
+    "deepmimo": '".[train]" && pip install --no-deps deepmimo',  # pyproject.toml says why
 }
-"""The extra that installs each optional package."""
+"""What follows `pip install` for each optional package."""
 
 
 class Commands(click.Group):
@@ -43,9 +44,9 @@ class Commands(click.Group):
             message = f"{file}: {cause}" if file and cause else str(error)
             raise click.ClickException(message) from error
         except ModuleNotFoundError as error:
-            if (extra := EXTRAS.get((error.name or "").split(".")[0])) is None:
+            if (install := INSTALLS.get((error.name or "").split(".")[0])) is None:
                 raise
-            remedy = f'in the semcsi checkout, run: pip install ".[{extra}]"'
+            remedy = f"in the semcsi checkout, run: pip install {install}"
             raise click.ClickException(f"this needs {error.name}; {remedy}") from error
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from itertools import repeat
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from semcsi.reports.message import Report
 from semcsi.reports.scheme import load_scheme
 from semcsi_console.options import pop_config
 
-Parsed = TypeVar("Parsed")
 ARRAY = ("columns", "rows", "polarisations")
 
 
@@ -94,7 +93,7 @@ def read_reports(file: Path, scheme: str | None) -> Report:
     return message
 
 
-def read_json(file: Path, parse: Callable[[bytes], Parsed]) -> Parsed:
+def read_json[Parsed](file: Path, parse: Callable[[bytes], Parsed]) -> Parsed:
     piped = str(file) == "-"
     name = "standard input" if piped else file
     if not (content := sys.stdin.buffer.read() if piped else file.read_bytes()):

@@ -347,7 +347,7 @@ eigenvectors = option(
 )
 
 
-def pop_source(settings: dict[str, Any], config: dict[str, Any] | None = None) -> "Source":
+def pop_source(settings: dict[str, Any], config: dict[str, Any] | None = None) -> Source:
     """Take the options of `source` or `mimo_source`, and `eigenvectors`, out of `settings`.
 
     Args:

@@ -121,7 +121,7 @@ def from_code(code: str, message: str) -> SemcsiError:
     return next((kind for kind in kinds if kind.code == code), SemcsiError)(message)
 
 
-def explain(error: "ValidationError") -> str:
+def explain(error: ValidationError) -> str:
     """The first of pydantic's complaints in one short line; all of them can take megabytes."""
     problems = error.errors(include_url=False, include_input=False)
     # A misspelt name also shows as a missing one, and the misspelling is the cause.

@@ -5,15 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from copy import copy
 from types import UnionType
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from semcsi.errors import InputError, ModelMismatchError, SemcsiError, ShapeError
 from semcsi.radio.types import Array
-
-Part = TypeVar("Part", bound=Sized)
-Result = TypeVar("Result")
 
 
 class Message(ABC):
@@ -174,7 +171,9 @@ def spans(samples: int, size: int) -> Iterator[range]:
     return (range(start, min(start + size, samples)) for start in range(0, samples, size))
 
 
-def each_part(parts: Iterable[Part], work: Callable[[Part], Result]) -> Iterator[Result]:
+def each_part[Part: Sized, Result](
+    parts: Iterable[Part], work: Callable[[Part], Result]
+) -> Iterator[Result]:
     """`work` on each part of a batch. An error names its sample by the place in the whole batch."""
     start = 0
     for part in parts:

@@ -267,4 +267,4 @@ def test_the_deepmimo_recipe(stations, tmp_path):
     assert len(names["feedback"]) == len(names["report"]) == 32 * stations
     ours = load_scenario(str(folder), GRID).pilots(GRID)
     theirs = names["config"].panel.from_layout(names["h"][:, 0], "deepmimo", 1)
-    assert min(map(match, ours, theirs)) > 0.9999
+    assert min(map(match, ours, theirs, strict=True)) > 0.9999

@@ -21,6 +21,8 @@ def test_the_demo_runs_without_the_training_stack(tmp_path):
     assert demo["end_to_end_ms"]["default"]["p50"] > 0
     failed = subprocess.run([*command, "train", "--out", "x"], **settings)
     assert failed.stderr.strip().endswith('pip install ".[train]"')
+    failed = subprocess.run([*command, "evaluate", "--scenario", tmp_path], **settings)
+    assert failed.stderr.strip().endswith("pip install --no-deps deepmimo")
 
 
 def test_help_imports_nothing_heavy():

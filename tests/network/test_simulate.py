@@ -191,5 +191,6 @@ def test_the_help_states_the_real_defaults():
     from semcsi_console.commands.simulate import NETWORK_OPTIONS
 
     assert NETWORK_OPTIONS.keys() == Network.model_fields.keys()
-    for name, (_, text) in NETWORK_OPTIONS.items():
-        assert text.endswith(f"[default: {getattr(Network(), name):g}]")
+    for name, (kind, text) in NETWORK_OPTIONS.items():
+        stated = text.rpartition("[default: ")[2].removesuffix("]")
+        assert kind(stated) == getattr(Network(), name)

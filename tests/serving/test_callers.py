@@ -139,7 +139,7 @@ def test_arrays_read_in_pieces_are_those_of_a_plain_parser(values, indent, edit,
             nested = np.array(json.loads(text), object)
             assert nested.size and {type(x) for x in nested.flat} <= {int, float}
             return nested.astype("f4").tolist()
-        except (ValueError, AssertionError):
+        except ValueError, AssertionError:
             return None
 
     def ours(text):

@@ -1,7 +1,5 @@
 """Complex arithmetic in real tensors, since ONNX has no complex type and a slow DFT."""
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,11 +7,11 @@ from torch import Tensor, nn
 from semcsi.radio.types import Array
 
 # The three ways in which a real tensor holds a complex channel.
-Pairs: TypeAlias = Tensor
+type Pairs = Tensor
 """[batch, antenna, tone, 2]: the form of the graphs' inputs and outputs."""
-Interleaved: TypeAlias = Tensor
+type Interleaved = Tensor
 """[batch, antenna, tone · 2]: the same memory, ready for a product over the tones."""
-Planar: TypeAlias = Tensor
+type Planar = Tensor
 """[batch, 2 · antenna, tone], real parts first: ready for a product over the antennas."""
 
 # cos(θ + QUADRATURE[s, c]) is part c (real, imaginary) of exp(jθ) for s = 0, and of j·exp(jθ) for

@@ -54,7 +54,7 @@ def blamed(recipe: str) -> Iterator[None]:
     """Show an error in a user's recipe as theirs, with their last line that ran."""
     try:
         yield
-    except (SemcsiError, OSError):
+    except SemcsiError, OSError:
         raise
     except Exception as error:
         if recipe in BUILT_IN:

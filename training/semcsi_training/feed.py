@@ -25,7 +25,7 @@ class Batch:
     noisy: Pairs
     clean: Pairs
     """The same without noise, at a mean power of 1."""
-    feed: "Feed"
+    feed: Feed
     users: Index
     """Their places in `feed`."""
 
@@ -37,7 +37,7 @@ class Batch:
         """The best beam on all clean subcarriers. It is slow to find, so that waits for a use."""
         return torch.tensor(self.feed.labels[0][self.users], device=self.noisy.device)
 
-    def to(self, device: str) -> "Batch":
+    def to(self, device: str) -> Batch:
         return replace(self, noisy=self.noisy.to(device), clean=self.clean.to(device))
 
 

@@ -63,7 +63,7 @@ class Recipe(nn.Module):
         return {None: self._plain}
 
     @cached_property
-    def _plain(self) -> "PlainLink":
+    def _plain(self) -> PlainLink:
         """Made late, since a subclass sets its modules after our `__init__`."""
         link = PlainLink(self)
         # Only the link's own parts are registered, so that the two halves are saved once.

@@ -60,7 +60,7 @@ def calibrate(
     click.echo(summary, err=True)
 
 
-def _summary(learned: "Calibration", given: "ReportConfig") -> str:
+def _summary(learned: Calibration, given: ReportConfig) -> str:
     config = learned.config
     if config == given:
         return (

@@ -85,7 +85,7 @@ def channels(
     click.echo(f"Wrote {len(users)} users of {users.description}, seed {source.seed}", err=True)
 
 
-def _load(source: "Source", estimate_ms: float | None) -> "MimoChannels":
+def _load(source: Source, estimate_ms: float | None) -> MimoChannels:
     """--samples is the length of a file's time axis, or how often to sample users who move."""
     from dataclasses import replace
 
@@ -98,7 +98,7 @@ def _load(source: "Source", estimate_ms: float | None) -> "MimoChannels":
     return replace(source, samples=None).load_mimo(times_s)
 
 
-def _eigenvectors(channel: "Complex", subband: int, layers: int) -> "Complex":
+def _eigenvectors(channel: Complex, subband: int, layers: int) -> Complex:
     """[..., rx, port, tone] to [..., subband, port, layer]."""
     from semcsi.radio.subbands import eigenmodes
 

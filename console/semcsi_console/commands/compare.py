@@ -149,7 +149,7 @@ def compare(
     publish(result, notes, out, plot, as_json)
 
 
-def _check_port_order(channels: "MimoChannels", layout: "PortOrder") -> None:
+def _check_port_order(channels: MimoChannels, layout: PortOrder) -> None:
     """A wrong order lowers the scores of schemes that rely on the array, with no other sign."""
     import numpy as np
 
@@ -166,7 +166,7 @@ def _check_port_order(channels: "MimoChannels", layout: "PortOrder") -> None:
         )
 
 
-def _conditions(settings: dict[str, Any], fields: dict[str, Any], moving: bool) -> "Conditions":
+def _conditions(settings: dict[str, Any], fields: dict[str, Any], moving: bool) -> Conditions:
     """From the options, and from the prediction that is taken out of a configuration's `fields`."""
     from semcsi.evaluation.schemes.conditions import Conditions
     from semcsi.evaluation.schemes.timeline import Timeline

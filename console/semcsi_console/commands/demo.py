@@ -85,7 +85,7 @@ def demo(users: int, as_json: bool) -> None:
     )
 
 
-def _compare_reports(client: "Client", users: int) -> "Row":
+def _compare_reports(client: Client, users: int) -> Row:
     from semcsi.data.uma_sample import load_uma_sample
     from semcsi.evaluation.schemes.compare import compare
 

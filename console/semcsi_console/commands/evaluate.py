@@ -39,7 +39,7 @@ def evaluate(
     gnb_url: str | None,
     snrs: list[float],
     feedback_snrs: list[float],
-    split: "SplitKind | None",
+    split: SplitKind | None,
     payloads: bool,
     reports: bool | None,
     out: Path,
@@ -90,7 +90,7 @@ def evaluate(
     publish(result, notes, out, plot, as_json)
 
 
-def _open(models: Sequence[str], client: "Client | None") -> "Models":
+def _open(models: Sequence[str], client: Client | None) -> Models:
     """The services' model if there is one, and the bundles, each under a name of its own."""
     from semcsi.evaluation.bundles.methods import BASELINES
     from semcsi.feedback.bundle import Bundle
@@ -108,7 +108,7 @@ def _open(models: Sequence[str], client: "Client | None") -> "Models":
     return halves
 
 
-def _add_sizes(results: Sequence["Scores"], halves: "Models") -> None:
+def _add_sizes(results: Sequence[Scores], halves: Models) -> None:
     """Of a bundle's ONNX graphs that take one kind of feedback from pilots to a beam and CSI."""
     from semcsi.feedback.decoder import Decoder
     from semcsi.feedback.manifest import graph_file

@@ -125,7 +125,7 @@ def loadtest(
         raise SystemExit(1)
 
 
-def _report_config(given: dict[str, Any], cqi: bool) -> tuple["ReportConfig | None", list[str]]:
+def _report_config(given: dict[str, Any], cqi: bool) -> tuple[ReportConfig | None, list[str]]:
     """The configuration of the reports to send, if any; and the user's own scheme, if it is one."""
     from semcsi_console.loadtest.traffic import sample_config
 

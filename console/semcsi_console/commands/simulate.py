@@ -156,7 +156,7 @@ def simulate(
     output.publish(result, out, plot, as_json)
 
 
-def _sets_its_size(reporting: "Reporting", network: "Network", client: "Client | None") -> bool:
+def _sets_its_size(reporting: Reporting, network: Network, client: Client | None) -> bool:
     """A scheme that fails without a budget gets the usual ones, where any other fault shows."""
     from semcsi.network.uplink import Uplink
 

@@ -41,7 +41,7 @@ def train(
     out: Path,
     recipe: str | None,
     epochs: int | None,
-    split: "SplitKind | None",
+    split: SplitKind | None,
     parent: str | None,
     freeze_encoder: bool,
     embedding_size: int | None,

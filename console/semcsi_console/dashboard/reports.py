@@ -144,7 +144,7 @@ def _standard(client: Client, rank: int, snr_db: float) -> dict[str, list[Measur
         return min(one[0], other[0]), rates
 
     return {
-        "etype2": list(map(better, etype2("rate"), etype2("sgcs"))),
+        "etype2": list(map(better, etype2("rate"), etype2("sgcs"), strict=True)),
         "type1": _measure(client, rank, snr_db, [{"scheme": "type1"}]),
     }
 

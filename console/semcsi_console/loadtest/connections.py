@@ -33,7 +33,7 @@ class Connection(asyncio.Protocol):
         if self._waiter and not self._waiter.done():
             self._waiter.set_exception(ConnectionResetError("the connection closed"))
 
-    def send(self, request: bytes) -> "asyncio.Future[Answer]":
+    def send(self, request: bytes) -> asyncio.Future[Answer]:
         self._waiter = asyncio.get_running_loop().create_future()
         self._body, self._server_ms = b"", None
         self.transport.write(request)

@@ -48,7 +48,7 @@ class Route:
     """The request up to the value of Content-Length."""
 
     @classmethod
-    def of(cls, service: Endpoint, call: Call) -> "Route":
+    def of(cls, service: Endpoint, call: Call) -> Route:
         parts = urlsplit(service.url)
         headers = {"host": parts.netloc, "content-type": call.content_type, "accept": call.accept}
         lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | service.key).items())

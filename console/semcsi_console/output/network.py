@@ -52,7 +52,7 @@ def progress(drops: int) -> Iterator[Callable[[int], None]]:
         yield advance
 
 
-def publish(result: "Simulation", out: Path, plot: bool, as_json: bool) -> None:
+def publish(result: Simulation, out: Path, plot: bool, as_json: bool) -> None:
     """Write the files and figures to `out`, and print the tables."""
     report: Row = {"command": files.command_line()} | result.to_json()
     sheets = [_throughput_sheet(report), *_match_sheets(report["matches"])]

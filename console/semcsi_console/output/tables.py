@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -13,7 +13,6 @@ from rich.table import Table
 
 from semcsi.evaluation.results import Row
 
-Item = TypeVar("Item")
 status = Console(stderr=True, markup=False, highlight=False)
 
 
@@ -61,7 +60,7 @@ class Sheet(NamedTuple):
     text_columns: int = 1
 
 
-def progress(items: Iterable[Item], title: str, total: int) -> Iterable[Item]:
+def progress[Item](items: Iterable[Item], title: str, total: int) -> Iterable[Item]:
     return track(
         items, title, total, console=status, transient=True, disable=not status.is_terminal
     )

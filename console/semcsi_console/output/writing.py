@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sized
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from semcsi.messages import Message, each_part, stack
 from semcsi.radio.types import Complex
 from semcsi_console.output.tables import progress_bar
 
-Part = TypeVar("Part", bound=Sized)
-AnyMessage = TypeVar("AnyMessage", bound=Message)
 ARRAY_SUFFIXES = (".npy", ".mat")
 # SciPy and every MATLAB read version 7, but it is written from memory. Larger files are 7.3.
 MAT_V7_BYTES = 2**28
@@ -48,7 +46,7 @@ def choose_suffix(output: Path | None, what: str, suffixes: tuple[str, ...]) -> 
     raise InputError(f"name a {' or '.join(suffixes)} file for the {what} with -o")
 
 
-def counted(parts: Iterable[Part], title: str, samples: int) -> Iterator[Part]:
+def counted[Part: Sized](parts: Iterable[Part], title: str, samples: int) -> Iterator[Part]:
     """The parts of a batch, with a progress bar on a terminal."""
     with progress_bar(title, samples) as advance:
         for part in parts:
@@ -60,7 +58,7 @@ def write_json(path: Path, content: Any) -> None:
     write_bytes(path, wire.dumps(content) + b"\n")
 
 
-def write_decoded(
+def write_decoded[AnyMessage: Message](
     path: Path, name: str, message: AnyMessage, decode: Callable[[AnyMessage], Complex]
 ) -> None:
     """Decode a message a few samples at a time, to one array with its batch axes in front."""
@@ -89,7 +87,7 @@ def write_array(
         if is_npy:
             with scratch.open("wb") as stream:
                 header = {"descr": "<c8", "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(stream, header)  # type: ignore[no-untyped-call]
+                np.lib.format.write_array_header_1_0(stream, header)
                 stream.writelines(part.data for part in narrow)
         elif 8 * math.prod(shape) > v7_bytes:
             from semcsi.data.matlab import write_v73

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -31,8 +31,6 @@ PART_BYTES = 2**22  # of the arrays in one request or reply; larger ones are no 
 PART_S = 3.0  # of work in one request, which keeps it far from the time-out
 TEXT_BYTES = limits.MAX_GNB_BODY_BYTES // 2  # of the samples in one request to the gNB
 INDICES_BATCH = 256  # reports with their CQI, which for 275 subbands fills a quarter of a body
-AnyMessage = TypeVar("AnyMessage", bound=Message)
-Result = TypeVar("Result")
 
 
 class Client(Ue, Gnb):
@@ -277,7 +275,7 @@ class Client(Ue, Gnb):
 
         return stack(self._ask(route, message, size, read, wire.BINARY, **options), message.shape)
 
-    def _ask(
+    def _ask[Result](
         self,
         route: str,
         message: Message,
@@ -295,7 +293,7 @@ class Client(Ue, Gnb):
         return each_part(message.split(size) if message.shape else [message], send)
 
 
-def _made_in_parts(
+def _made_in_parts[AnyMessage: Message](
     service: Endpoint, shape: tuple[int, ...], size: int, send: Callable[[range], AnyMessage]
 ) -> AnyMessage:
     """The message for a batch of `shape`, from requests of at most `size` samples."""
@@ -306,7 +304,9 @@ def _made_in_parts(
         raise _rolling_update(service) from None
 
 
-def _message(kind: type[AnyMessage], span: range, response: Response) -> AnyMessage:
+def _message[AnyMessage: Message](
+    kind: type[AnyMessage], span: range, response: Response
+) -> AnyMessage:
     message = kind.from_json(orjson.loads(response.body))
     if len(message) != len(span):
         raise ValueError("the reply has another number of samples")

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import orjson
@@ -28,7 +28,6 @@ TELLTALE_ROUTES: dict[Role, str] = {"UE": "/v1/encode", "gNB": "/v1/beam"}
 DEFAULT_RETRIES = 4
 FIRST_WAIT_S, LONGEST_WAIT_S, LONGEST_ASKED_WAIT_S = 0.1, 1.0, 5.0
 PROXY_FAILURES = 502, 503  # what a proxy answers while the service behind it is down
-Result = TypeVar("Result")
 
 
 class Failure(NamedTuple):
@@ -82,7 +81,7 @@ class Endpoint:
         """What it ran when last asked."""
         return self._manifest or self.fetch_manifest()
 
-    def post(
+    def post[Result](
         self,
         path: str,
         body: bytes,
@@ -94,7 +93,7 @@ class Endpoint:
         headers = {"content-type": content_type, "accept": accept}
         return self._read(self._request(path, body, headers), read)
 
-    def _read(self, response: Response, read: Callable[[Response], Result]) -> Result:
+    def _read[Result](self, response: Response, read: Callable[[Response], Result]) -> Result:
         try:
             result = read(response)
         except (ValueError, LookupError, TypeError, OverflowError) as error:
@@ -164,7 +163,7 @@ class Endpoint:
         try:
             content = orjson.loads(response.body)
             error = from_code(content["code"], content["error"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return self._foreign(response)
         self._has_answered = True
         if isinstance(error, UnauthorizedError):

@@ -75,7 +75,7 @@ class StoredChannels(Channels):
     layout: Layout
 
     @classmethod
-    def of(cls, file: PilotFile, layout: Layout) -> "StoredChannels":
+    def of(cls, file: PilotFile, layout: Layout) -> StoredChannels:
         site, ids = fingerprint(file.chunks()), np.arange(len(file))
         return cls(name=file.path.name, site=site, ids=ids, file=file, layout=layout)
 

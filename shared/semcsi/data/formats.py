@@ -60,7 +60,10 @@ def list_variables(path: Path, shape: Shape | None, order: ByteOrder | None) -> 
         raise ShapeError(
             f"{path} has {size} bytes; complex64 {list(shape)} takes {needed}{doubles}"
         )
-    raw = partial(np.memmap, path, "<c8", "r", shape=shape, order=order or "C")
+
+    def raw() -> Any:
+        return np.memmap(path, "<c8", "r", shape=shape, order=order or "C")
+
     return {"array": Variable(shape, np.dtype("<c8"), lambda _: _mapped(raw))}
 
 

@@ -48,7 +48,7 @@ class Traced:
 
     def gains(self) -> Complex:
         power, phase = self.matrices["power"], self.matrices["phase"]
-        gains: Complex = 10 ** (power / 20) * np.exp(1j * np.radians(phase))
+        gains: Array = 10 ** (power / 20) * np.exp(1j * np.radians(phase))
         return gains
 
     def phase_steps(self, end: Literal["aod", "aoa"]) -> tuple[Real, Real]:

@@ -209,7 +209,7 @@ class Source(Reading):
         )
         return channels.first(self.users).with_paths()
 
-    def _setup(self, values: Values, **others: Any) -> "Setup":
+    def _setup(self, values: Values, **others: Any) -> Setup:
         """Also notes in `values` the share of users indoors, whose default the set-up holds."""
         from semcsi.data.tr38901 import Setup
 

@@ -4,7 +4,7 @@ A user's part depends on that user alone, so any subset of a site splits as the 
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from semcsi.radio.types import Array
 Part = Literal["train", "validation", "test"]
 SplitKind = Literal["blocks", "random"]
 BLOCK_METRES = 20
-AnyChannels = TypeVar("AnyChannels", bound=Channels)
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,8 @@ class Split:
     def members(self, channels: Channels, part: Part) -> Array:
         """Whether each user belongs to `part`."""
         if self.kind == "random":
-            draws = np.random.default_rng(self.seed).random(channels.ids.max() + 1)[channels.ids]
+            rng = np.random.default_rng(self.seed)
+            draws = rng.random(int(channels.ids.max()) + 1)[channels.ids]
             test, validation = draws >= 0.85, (draws >= 0.70) & (draws < 0.85)
         elif channels.positions is None:
             raise InputError(f"{channels.name} has no positions to make blocks of; split at random")
@@ -46,7 +46,7 @@ class Split:
         }
         return parts[part]
 
-    def take(self, channels: AnyChannels, part: Part) -> AnyChannels:
+    def take[AnyChannels: Channels](self, channels: AnyChannels, part: Part) -> AnyChannels:
         members = self.members(channels, part)
         if not members.any():
             raise InputError(

@@ -42,7 +42,7 @@ class Bundle:
         self.formats = {n: PayloadFormat(fields) for n, fields in manifest.payload_fields.items()}
 
     @classmethod
-    def open(cls, model: "BundleSource") -> "Bundle":
+    def open(cls, model: BundleSource) -> Bundle:
         """Open a shipped bundle by name, or a folder."""
         if isinstance(model, Bundle):
             return model

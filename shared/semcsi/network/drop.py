@@ -120,7 +120,7 @@ class _Run:
             self._arriving[arrival] = users[arrives], kept
 
     def _send(self, slot: int, users: Index, estimates: Estimates) -> Knowledge:
-        interference = np.mean([each[users] for each in self._interference], axis=0)
+        interference: Array = np.mean([each[users] for each in self._interference], axis=0)
         if self._uplink.is_ideal:
             channel = estimates.exact[users]
         else:

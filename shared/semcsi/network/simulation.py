@@ -142,9 +142,7 @@ def _fingerprint(uplink: Uplink, labels: Row, network: Network, seed: int) -> st
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
-def _run(
-    jobs: dict[int, Any], executor: Executor | None
-) -> Generator[tuple[int, list[Measures]], None, None]:
+def _run(jobs: dict[int, Any], executor: Executor | None) -> Generator[tuple[int, list[Measures]]]:
     """Each drop's number and results, as it finishes."""
     if executor is None:
         yield from ((drop, run_drop(*job)) for drop, job in jobs.items())

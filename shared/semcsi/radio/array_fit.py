@@ -42,7 +42,8 @@ def better_layout(channel: Complex, panel: Panel, layout: PortOrder) -> Layout |
 
 def stands_out(gains: Real, least: float) -> bool:
     """Whether the mean of the users' gains is above `least`, and beyond chance."""
-    return bool(gains.mean() > max(least, SIGMAS * gains.std(ddof=1) / math.sqrt(len(gains))))
+    chance = SIGMAS * float(gains.std(ddof=1)) / math.sqrt(len(gains))
+    return bool(gains.mean() > max(least, chance))
 
 
 def covariances(channel: Complex) -> Complex:
@@ -98,7 +99,8 @@ def _toeplitz(blocks: Complex, panel: Panel) -> Complex:
     offsets = np.subtract.outer(place, place).ravel()
     _, kind, counts = np.unique(offsets, return_inverse=True, return_counts=True)
     by_kind = blocks.reshape(-1, len(kind))[:, kind.argsort()]
-    means = np.add.reduceat(by_kind, counts.cumsum() - counts, axis=1) / counts.astype(np.float32)
+    sums: Complex = np.add.reduceat(by_kind, counts.cumsum() - counts, axis=1)
+    means = sums / counts.astype(np.float32)
     toeplitz: Complex = means[:, kind].reshape(blocks.shape)
     return toeplitz
 

@@ -8,15 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused, which lets them use vector instructions.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -42,18 +40,18 @@ def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function for compiled code to call."""
     _kernels.add(function)
     return register_jitable(**OPTIONS)(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A part of an entry. numba compiles all below a kernel again, but not all below this."""
     return cast(Function, numba.njit(inline="always")(function))
 
 
-def entry(function: Function) -> Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """A compiled function for Python to call. It releases the GIL and is kept on disk."""
     # numba watches only this function's file, and would miss a change in those that it calls.
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_sources(function))))

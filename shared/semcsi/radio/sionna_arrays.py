@@ -19,7 +19,7 @@ def layout_of(array: Any) -> tuple[int, ...]:
         array: a `PanelArray` or `AntennaArray` of sionna.phy, or a `PlanarArray` of sionna.rt.
     """
     positions, polarisation = _antennas(array)
-    tolerance = SAME_PLACE * np.ptp(positions, axis=0).max()
+    tolerance = SAME_PLACE * float(np.ptp(positions, axis=0).max())
     depth, column, row = (_steps(along, tolerance) for along in positions.T)
     sides = [int(index.max()) + 1 for index in (polarisation, column, row)]
     places = np.ravel_multi_index((polarisation, column, row), sides)

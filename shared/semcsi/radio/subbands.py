@@ -17,7 +17,7 @@ class Modes(NamedTuple):
     noise: Real | None = None
     """The noise power of one received entry, [batch], where the UE chooses the rank."""
 
-    def take(self, samples: Index) -> "Modes":
+    def take(self, samples: Index) -> Modes:
         noise = None if self.noise is None else self.noise[samples]
         return Modes(self.vectors[samples], self.powers[samples], noise)
 

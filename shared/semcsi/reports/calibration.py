@@ -94,7 +94,7 @@ def learn_array(
     return Calibration(learned, len(best), float(before.mean()), float(best.mean()))
 
 
-def _candidates(users: "_Users", config: ReportConfig) -> Iterator[tuple[ReportConfig, Real]]:
+def _candidates(users: _Users, config: ReportConfig) -> Iterator[tuple[ReportConfig, Real]]:
     """Configurations, the simplest first, each with the SGCS of every user."""
     layouts: dict[bytes, PortOrder] = {}
     for layout in (config.layout, *LAYOUTS):  # on some arrays, two names mean one order
@@ -119,7 +119,7 @@ def _candidates(users: "_Users", config: ReportConfig) -> Iterator[tuple[ReportC
         yield fitted(layout, slice(None)), np.concatenate(scores)
 
 
-def _on_the_grid(users: "_Users", config: ReportConfig) -> ReportConfig:
+def _on_the_grid(users: _Users, config: ReportConfig) -> ReportConfig:
     """Try what the channels cannot show, half a step of the standard's codebooks further.
 
     A tilt, or a phase between the polarisations, matters only where it leaves the users' common
@@ -155,7 +155,7 @@ class _Users:
         config: ReportConfig,
         eigenvectors: bool,
         workers: int | None,
-    ) -> "_Users":
+    ) -> _Users:
         kept_covariances, kept_vectors = [], []
         for number, sample in samples:
             newest, scale = unit_power(sample.reshape(-1, *sample.shape[-3:])[-1:], number)

@@ -235,7 +235,7 @@ class ReportConfig(BaseModel):
                     raise
                 return None
 
-    def replace(self, **changes: Any) -> "ReportConfig":
+    def replace(self, **changes: Any) -> ReportConfig:
         """A checked copy, with some fields changed."""
         fields = dict(self)
         if "precoders_per_cqi" not in self.model_fields_set:

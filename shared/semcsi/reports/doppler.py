@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from semcsi.radio import hermitian
-from semcsi.radio.types import Complex, Real
+from semcsi.radio.types import Array, Complex, Real
 from semcsi.reports.denoising import wiener_gain
 
 DOPPLERS_PER_SAMPLE = 8
@@ -168,7 +168,7 @@ def _turns(shifts: Real, spectrum: Real, ahead: float) -> Complex:
     density = spectrum @ spectrum.sum(axis=0) ** -0.5
     at_limit = density[abs(shifts) > SAMPLING_LIMIT].mean() / density.mean()
     folded = np.interp(at_limit, FOLDING, (0, 0.5)) * abs(2 * shifts) ** FOLD_REACH
-    as_seen = np.exp(2j * np.pi * ahead * shifts)
+    as_seen: Array = np.exp(2j * np.pi * ahead * shifts)
     unfolded = np.exp(2j * np.pi * ahead * (shifts - np.sign(shifts)))
     turns: Complex = (1 - folded) * as_seen + folded * unfolded
     return turns

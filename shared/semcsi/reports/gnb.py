@@ -112,7 +112,7 @@ def _decode_all(
     def fill(part: slice) -> None:
         try:
             result[part] = decode(list(map(framing.unpack, payloads[part])))
-        except (InputError, PluginError):
+        except InputError, PluginError:
             # One at a time, so that no scheme has to know a sample's place in the batch.
             for sample, payload in enumerate(payloads[part], part.start):
                 try:

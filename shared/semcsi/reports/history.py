@@ -46,7 +46,7 @@ class _Steps:
         correlation: Real = matched / np.sqrt(self.older * self.newer)
         return correlation
 
-    def error_of(self, correlation: float) -> float:
+    def error_of(self, correlation: float | np.floating) -> float:
         """The standard deviation with which a correlation is measured."""
         return float(np.sqrt(max(0, 1 - correlation**2) / self.entries))
 
@@ -143,7 +143,7 @@ def _jitters(steps: _Steps, noise: float) -> bool:
     steady = abs(steps.products.sum(axis=(0, 2))).sum() / len(correlation)
     change = 2 * (np.sqrt(steps.older.mean() * steps.newer.mean()) - steady)
     unexplained = 2 * (np.sqrt(steps.older * steps.newer) * (1 - correlation)).mean()
-    by_motion = max(0, unexplained - 2 * noise)
+    by_motion = np.maximum(0, unexplained - 2 * noise)
     fitted = receivers + 2  # the phases, the timing and the gain
     by_chance = CHANCE_SIGMAS * fitted * noise * (1 + noise) / steps.entries
     return bool(change - unexplained > JITTER * by_motion + by_chance + SMALLEST_JITTER)

@@ -76,7 +76,7 @@ class Report(Message):
         return flat
 
     @staticmethod
-    def from_indices(config: ReportConfig, indices: Any) -> "Report":
+    def from_indices(config: ReportConfig, indices: Any) -> Report:
         """The standard report that has these indices, as `semcsi.indices` names them."""
         from semcsi.reports.indices import from_indices  # which needs this module
 
@@ -92,7 +92,7 @@ class Report(Message):
         try:
             # MATLAB's JSON drops axes of length 1.
             return np.asarray(getattr(self, name), np.int64).reshape(shape)
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             raise ShapeError(
                 f"`{name}` must be integers of shape {list(shape)}, to match the payload"
             ) from None

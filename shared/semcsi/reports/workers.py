@@ -4,11 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import TypeVar
 
 from semcsi.errors import InputError
-
-Result = TypeVar("Result")
 
 MOST_SAMPLES = 64
 MOST_ENTRIES = 2**19
@@ -30,7 +27,7 @@ def thread_count(workers: int | None) -> int:
     return int(workers)
 
 
-def in_parts(
+def in_parts[Result](
     work: Callable[[slice], Result], samples: int, entries: int, threads: int
 ) -> list[Result]:
     """`work` for each part of a batch whose samples have so many entries, in order."""

@@ -69,7 +69,7 @@ class Connection(HttpToolsProtocol):
             self._exchange.abandoned = True
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._exchange:
             return self._take(data)
         if not self._parsing:

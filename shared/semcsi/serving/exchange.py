@@ -34,7 +34,7 @@ class Operation:
     """For bytes: settles the request's `axes`, given the first array's shape and order."""
     bulk: str | None = None
     """The reply's large complex array, if it may have one."""
-    for_reports: "Operation | None" = None
+    for_reports: Operation | None = None
     """What the same REST route does if it is given a report."""
 
     def job(self, fields: Fields) -> Job:
@@ -78,7 +78,7 @@ class Route:
 
     path: str
     operation: Operation
-    reader: Callable[["Head"], Reader]
+    reader: Callable[[Head], Reader]
     takes_bytes: bool = False
     """The body may be the channel's bytes alone."""
 

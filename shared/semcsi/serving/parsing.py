@@ -142,7 +142,7 @@ def _small_array(text: bytes, name: str) -> Real:
             rows = list(chain.from_iterable(rows))
         # Four times as fast as np.array, and it refuses a row of another length.
         packed = b"".join(starmap(struct.Struct(f"{shape[-1]}d").pack, rows))
-    except (TypeError, IndexError, struct.error):
+    except TypeError, IndexError, struct.error:
         raise _ragged(name) from None
     exact = np.frombuffer(packed)
     # What overflows becomes Inf, and is refused with the other non-finite values.

@@ -1,7 +1,7 @@
 """Requests and replies of the REST routes."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -59,10 +59,7 @@ class Schema(BaseModel):
     )
 
 
-AnySchema = TypeVar("AnySchema", bound=Schema)
-
-
-def validate(schema: type[AnySchema], content: Any) -> AnySchema:
+def validate[AnySchema: Schema](schema: type[AnySchema], content: Any) -> AnySchema:
     if not isinstance(content, dict):
         raise InputError("the JSON must be an object")
     try:

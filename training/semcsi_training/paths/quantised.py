@@ -114,8 +114,10 @@ class QuantisedPaths(PathLink):
         self.offset = Table(checkerboard(offsets) if self.in_order else offsets, 16 / 2**spare)
         # The delay's table is in taps.
         self.periods = (*grid.beam_shape, grid.pilots * span)
-        levels = map(companded, allocation.bits, self.periods, allocation.finest)
-        self.levels = nn.ModuleList(map(Table, levels, (2 * step**2 for step in allocation.finest)))
+        levels = map(companded, allocation.bits[:3], self.periods, allocation.finest, strict=True)
+        self.levels = nn.ModuleList(
+            Table(own, 2 * step**2) for own, step in zip(levels, allocation.finest, strict=True)
+        )
         self.gain = Table(spiral(allocation.bits[3]), 8 / 2 ** allocation.bits[3])
         self.table("units", np.array([1, 1, 1 / grid.pilots]))
         self.table("origin", np.array([0.0, 0.0, 0.0, 0.0, 1.0]))

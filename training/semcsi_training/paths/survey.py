@@ -65,7 +65,7 @@ class Survey(NamedTuple):
     power_db: Tensor
     """[batch]: the channel's mean power, without the noise."""
 
-    def take(self, users: slice) -> "Survey":
+    def take(self, users: slice) -> Survey:
         return Survey(*(part[users] for part in self))
 
 

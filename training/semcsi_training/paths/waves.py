@@ -9,8 +9,6 @@ to the channel. Columns, rows and tones count from the middle, where small error
 numbers do not turn the phase.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -24,7 +22,7 @@ P, Q, DELAY, PHASE, AMPLITUDE = range(5)
 PATH_SIZE = 5
 # A normal cyclic prefix lasts 0.84 T, so paths are never further apart than this.
 MAX_DELAY_SPAN = 0.86
-Paths: TypeAlias = Tensor
+type Paths = Tensor
 """[batch, count · 5], unless a docstring says [batch, count, 5]."""
 
 

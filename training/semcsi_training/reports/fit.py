@@ -73,4 +73,4 @@ def _unsorted(paths: Array, rng: np.random.Generator) -> Array:
     """Each run in random order. The kernels describe that, and the coder allows for the sorting."""
     keys = rng.random(len(paths)) - paths["ring"].max(axis=1)
     keys[0] = -np.inf
-    return paths[np.argsort(keys)]
+    return np.take(paths, np.argsort(keys), axis=0)

@@ -119,7 +119,7 @@ class _Coefficients:
     look: Index
     value: Complex
 
-    def worth_sending(self, step: float) -> "_Coefficients":
+    def worth_sending(self, step: float) -> _Coefficients:
         """Those that pay for their bits, and the strongest in any case; in units of `step`."""
         value = self.value / step
         power = np.abs(value) ** 2
@@ -135,7 +135,7 @@ class _Coefficients:
         kept[power.argmax()] = True
         return replace(self, value=value).take(kept)
 
-    def take(self, kept: Array) -> "_Coefficients":
+    def take(self, kept: Array) -> _Coefficients:
         return _Coefficients(self.beam[kept], self.delay[kept], self.look[kept], self.value[kept])
 
     @property

@@ -7,7 +7,7 @@ import math
 import threading
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,7 +32,6 @@ DENSITY_BITS = 10
 TWO_PI = 6434  # times 2^DENSITY_BITS
 MIN_PATH_BITS = 7  # for precoders. Each branch of a channel but the first adds two.
 SMALL_CASE = 1024  # entries of a branch
-Memory = TypeVar("Memory")
 
 
 class Coding(Protocol):
@@ -73,7 +72,7 @@ class Case(NamedTuple):
     subspace: bool
 
 
-def working_memory(make: Callable[..., Memory], case: Case, *sizes: int) -> Memory:
+def working_memory[Memory](make: Callable[..., Memory], case: Case, *sizes: int) -> Memory:
     """`make(case, *sizes)`. Each thread keeps a small one, which is as dear to make as to use."""
     if math.prod(case.sizes) > SMALL_CASE:
         return make(case, *sizes)

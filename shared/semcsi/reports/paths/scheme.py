@@ -89,11 +89,11 @@ class Paths:
     def decode_channel(self, payloads: list[str], config: ReportConfig) -> Complex:
         return self._decode(payloads, config)[0].transpose(0, 3, 2, 1)
 
-    def paths(self, payload: str, config: ReportConfig) -> "PathList":
+    def paths(self, payload: str, config: ReportConfig) -> PathList:
         """The paths that a string of 0 and 1 lists."""
         return self._decode([payload], config)[1]
 
-    def _decode(self, payloads: list[str], config: ReportConfig) -> tuple[Complex, "PathList"]:
+    def _decode(self, payloads: list[str], config: ReportConfig) -> tuple[Complex, PathList]:
         from semcsi.reports.paths import decoder
 
         bits = _budget(config)
@@ -104,7 +104,7 @@ class Paths:
                 raise InputError(f"it goes on past its {bits} bits")
         return decoder.decode([payload[:bits] for payload in payloads], self._case(config), bits)
 
-    def _case(self, config: ReportConfig) -> "Case":
+    def _case(self, config: ReportConfig) -> Case:
         from semcsi.reports.paths.coding import Case
 
         array, sides = (config.columns, config.rows), config.polarisations

@@ -70,7 +70,7 @@ def unpack(payloads: Sequence[str], codebook: Codebook) -> Pmi:
     values = _fields(codebook).read(payloads, counts - codebook.layers)
     _, i11, i12, i18, i23, i15, i16, *groups = values
     # Each entry is sent in one of the two groups, and reads as 0 in the other.
-    i24, i25, i17 = map(np.add, groups[:3], groups[3:])
+    i24, i25, i17 = map(np.add, groups[:3], groups[3:], strict=True)
     if not i23.all():
         raise InputError("i23 is 0, which is reserved")
     for ones, count in zip(i17.sum(axis=1).tolist(), counts.tolist(), strict=True):

@@ -56,7 +56,7 @@ class Fields:
         """The inverse of `write`. It refuses a wrong length, and a value that a field lacks."""
         from semcsi.reports.standard import digits  # loads numba
 
-        text = "".join(map(self._unpadded, payloads, variants.tolist()))
+        text = "".join(map(self._unpadded, payloads, variants.tolist(), strict=True))
         characters = np.frombuffer(text.encode(), np.uint8)
         values = np.empty((len(payloads), len(self._names)), np.int64)
         if not digits.read(characters, self._widths, self._choices, variants, values):
