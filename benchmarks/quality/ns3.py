@@ -1,7 +1,8 @@
 """Runs 5G-LENA's MIMO demo with its own searches and with ours, and writes docs/results/ns3.json.
 
 It takes the path of a cttc-nr-mimo-demo that has examples/ns3/nr-pm-search-semcsi.cc compiled in,
-with ns-3's logging on. It starts the two services itself.
+with ns-3's logging on. It starts the two services itself. `--choose` tries eType II's settings on
+other seeds, and writes ns3_choice.json.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import numpy as np
 from benchmarks.results import load, save
 from semcsi_console.local import services
 
-SEEDS = range(1, 61)
+SEEDS, CHOOSING_SEEDS = range(2001, 2081), range(1001, 1021)
 # Every other option keeps the demo's default. Its traffic starts at 0.4 s, and nothing moves.
 SETUP = {
     "numColumnsGnb": 8,
@@ -48,18 +49,37 @@ def ours(**attributes):
     return {"pmSearchMethod": MODULE} | {f"{MODULE}::{k}": v for k, v in attributes.items()}
 
 
-def half_of_the_bits(row):
-    return int(np.mean([run["bits"] for run in row["runs"]]) / 2)
+def etype2(combination, precoders_per_cqi=1):
+    return ours(Scheme="etype2", Combination=combination, PrecodersPerCqi=precoders_per_cqi)
 
 
-# Each search's options, given the rows before it.
+def paths_on_half_of(row):
+    """With the same subbands."""
+    precoders_per_cqi = row["options"][f"{MODULE}::PrecodersPerCqi"]
+    bits = np.mean([run["bits"] for run in row["runs"]])
+    return ours(Scheme="paths", Bits=int(bits / 2), PrecodersPerCqi=precoders_per_cqi)
+
+
+def best_etype2():
+    trials = load("ns3_choice")["rows"].values()
+    return max(trials, key=lambda row: sum(run["throughput"] for run in row["runs"]))["options"]
+
+
+# Each search's options, given the rows before it. Combinations 7 and 8 stop at rank 2.
+TRIALS = {
+    f"combination {number}, R = {r}": lambda rows, number=number, r=r: etype2(number, r)
+    for number in (4, 6)
+    for r in (1, 2)
+}
 SEARCHES = {
     "full": lambda rows: FULL,
     "fast": lambda rows: FAST,
     "fast_tuned": lambda rows: FAST | BEST_RANK_RULE,
     "type1": lambda rows: ours(Scheme="type1"),
-    "etype2": lambda rows: ours(Scheme="etype2", Combination=4),
-    "paths": lambda rows: ours(Scheme="paths", Bits=half_of_the_bits(rows["etype2"])),
+    "etype2": lambda rows: etype2(4),
+    "paths": lambda rows: paths_on_half_of(rows["etype2"]),
+    "etype2_best": lambda rows: best_etype2(),
+    "paths_best": lambda rows: paths_on_half_of(rows["etype2_best"]),
 }
 
 
@@ -88,16 +108,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("demo", type=Path)
     parser.add_argument("--only", nargs="+", choices=SEARCHES, help="keep the other stored rows")
+    parser.add_argument("--choose", action="store_true")
     arguments = parser.parse_args()
-    rows = load("ns3")["rows"] if arguments.only else {}
+    file, searches, seeds = "ns3", SEARCHES, SEEDS
+    if arguments.choose:
+        file, searches, seeds = "ns3_choice", TRIALS, CHOOSING_SEEDS
+    rows = load(file)["rows"] if arguments.only else {}
     with services(None) as (ue, gnb):
         variables = {"SEMCSI_UE_URL": ue, "SEMCSI_GNB_URL": gnb, "NS_LOG": "NrPmSearchSemcsi=info"}
-        for name in arguments.only or SEARCHES:
-            options = SEARCHES[name](rows)
+        for name in arguments.only or searches:
+            options = searches[name](rows)
             demo, environment = arguments.demo.resolve(), os.environ | variables
-            runs = [run_demo(demo, options, seed, environment) for seed in SEEDS]
+            runs = [run_demo(demo, options, seed, environment) for seed in seeds]
             rows[name] = {"options": options, "runs": runs}
-            save("ns3", {"setup": SETUP, "rows": rows})
+            save(file, {"setup": SETUP, "rows": rows})
 
 
 if __name__ == "__main__":

@@ -168,9 +168,9 @@ def _turns(shifts: Real, spectrum: Real, ahead: float) -> Complex:
     density = spectrum @ spectrum.sum(axis=0) ** -0.5
     at_limit = density[abs(shifts) > SAMPLING_LIMIT].mean() / density.mean()
     folded = np.interp(at_limit, FOLDING, (0, 0.5)) * abs(2 * shifts) ** FOLD_REACH
-    as_seen: Array = np.exp(2j * np.pi * ahead * shifts)
+    as_seen = np.exp(2j * np.pi * ahead * shifts)
     unfolded = np.exp(2j * np.pi * ahead * (shifts - np.sign(shifts)))
-    turns: Complex = (1 - folded) * as_seen + folded * unfolded
+    turns: Array = (1 - folded) * as_seen + folded * unfolded
     return turns
 
 
