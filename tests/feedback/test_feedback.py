@@ -206,6 +206,18 @@ def test_torch_tensors_in_any_form(encoder, pilots):
     np.testing.assert_array_equal(feedback.embedding, encoder.encode(pilots).embedding)
 
 
+def test_feedback_may_be_made_of_tensors(encoder, decoder, pilots):
+    sent = encoder.encode(pilots)
+    # NumPy refuses a tensor with gradients, as it does one on a GPU.
+    embedding, power_db = (
+        torch.tensor(values, requires_grad=True) for values in (sent.embedding, sent.power_db)
+    )
+    made = semcsi.Feedback(sent.model_id, sent.layout, power_db, embedding)
+    np.testing.assert_array_equal(decoder.csi(made), decoder.csi(sent))
+    one = semcsi.Feedback(sent.model_id, sent.layout, power_db[0], embedding[0])
+    assert one.to_json() == sent[0].to_json()
+
+
 @pytest.mark.parametrize(
     ("value", "text"),
     [(np.nan, "NaN"), (np.inf, "Inf"), (1e60, "too large"), (0, "all zero"), (1e-42, "rescale")],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -184,3 +185,16 @@ def test_named_axes_without_rx_are_one_antenna_in_python_and_rest(ue):
     query = fields | {"shape": "8,32,52", "axes": "batch,port,tone"}
     reply = ue.post("/v1/report", params=query, content=h.tobytes(), headers=BINARY)
     assert reply.json()["payload"] == expected
+
+
+def test_a_channel_may_be_a_tensor_or_a_list_of_them():
+    channel, noise = load_uma_sample().first(2).array(), [0.5, 2.0]
+    # NumPy refuses a tensor with gradients, as it does one on a GPU.
+    tensor = torch.tensor(channel.conj(), requires_grad=True).conj()
+    listed = [noise[0], torch.tensor(noise[1], requires_grad=True)]
+    config = semcsi.ReportConfig(columns=8, rows=2, layout="3gpp", tones=52, scheme="type1")
+    report = semcsi.report(list(tensor), config, noise_power=listed)
+    assert report.to_json() == semcsi.report(channel, config, noise_power=noise).to_json()
+    np.testing.assert_equal(semcsi.eigenmodes(tensor, 4, 2), semcsi.eigenmodes(channel, 4, 2))
+    with pytest.raises(ShapeError, match="not a rectangular array"):
+        semcsi.report([tensor[0], tensor[1, :2]], config)

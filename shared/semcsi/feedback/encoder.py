@@ -41,7 +41,7 @@ class Encoder:
 
         Args:
             pilots: complex [batch, antenna, pilot] at any scale, or any shape that
-                `semcsi.radio.axes` can read; a NumPy array or a CPU torch tensor.
+                `semcsi.radio.axes` can read; a NumPy array or a torch tensor.
             layout: the order of the antennas: `3gpp` by default, but required for the shapes that
                 Sionna and DeepMIMO make.
             bits: a payload size, in place of the embedding.

@@ -10,6 +10,7 @@ import numpy as np
 
 from semcsi.errors import InputError, ShapeError
 from semcsi.messages import Message
+from semcsi.radio.axes import as_array, is_tensor
 from semcsi.radio.types import Array, Real
 
 # float32 amplitudes lose digits, or overflow, not far outside this.
@@ -46,10 +47,11 @@ class Feedback(Message):
     site_specific: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.embedding, list):
-            self.embedding = _rectangular(self.embedding, "embedding")
-        if isinstance(self.power_db, list):
-            self.power_db = _rectangular(self.power_db, "power_db")
+        for name in ("embedding", "power_db"):
+            if isinstance(values := getattr(self, name), list):
+                setattr(self, name, _rectangular(values, name))
+            elif is_tensor(values):
+                setattr(self, name, as_array(values, name))
         if (self.embedding is None) == (self.payload is None):
             raise InputError("feedback needs either `embedding` or `payload`, and not both")
         if self.embedding is not None:

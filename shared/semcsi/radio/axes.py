@@ -39,11 +39,18 @@ ORDERS = BATCH_FIRST + BATCH_LAST + NO_BATCH
 AS_IS = ((0, 1, 2), (None, 0, 1))  # the usual cases, which need no transposing
 
 
+def is_tensor(values: Any) -> bool:
+    """Without importing torch."""
+    return hasattr(values, "detach")
+
+
 def as_array(values: Any, name: str = "pilots") -> Array:
-    """A NumPy array from an array, nested lists or a torch tensor."""
+    """As NumPy: an array, nested lists, a torch tensor on any device, or a list of them."""
+    if isinstance(values, list | tuple) and any(map(is_tensor, values)):
+        values = [as_array(each, name) for each in values]
     try:
         # `force` lets torch resolve gradients, devices and lazy conjugates.
-        return np.asarray(values.numpy(force=True) if hasattr(values, "detach") else values)
+        return np.asarray(values.numpy(force=True) if is_tensor(values) else values)
     except (ValueError, TypeError) as error:
         raise ShapeError(f"{name} is not a rectangular array of numbers") from error
 

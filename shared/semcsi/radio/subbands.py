@@ -1,9 +1,10 @@
 """Subbands of a MIMO channel, and their eigenmodes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from semcsi.radio.axes import as_array
 from semcsi.radio.types import Complex, Index, Real
 
 
@@ -34,17 +35,18 @@ def by_subband(channel: Complex, subband: int, lead: int = 0) -> Complex:
     return grouped.reshape(batch, -1, subband, rx, ports)
 
 
-def eigenmodes(channel: Complex, subband: int, layers: int) -> tuple[Complex, Real]:
+def eigenmodes(channel: Any, subband: int, layers: int) -> tuple[Complex, Real]:
     """The strongest eigenvectors and eigenvalues of each subband's Σ_tone Hᴴ H.
 
     Args:
-        channel: [batch, rx, port, tone], in a unit whose square fits the dtype.
+        channel: [batch, rx, port, tone], in a unit whose square fits the dtype; a NumPy array or a
+            torch tensor.
 
     Returns:
         Orthonormal vectors [batch, subband, port, layer], and powers [batch, subband, layer].
         A subband that is all zero has powers of 0, and the vectors of the nearest that is not.
     """
-    grouped = by_subband(channel, subband)
+    grouped = by_subband(as_array(channel, "channel"), subband)
     rows = grouped.reshape(*grouped.shape[:2], -1, grouped.shape[-1])
     adjoint = rows.conj().swapaxes(2, 3)
     # The smaller Gram matrix has the same modes, and is quicker to decompose.
