@@ -48,7 +48,6 @@ examples: .venv/dev
 # Needs Linux, wrk and two idle cores.
 bench: .venv/dev .venv-mlserver/ready .venv-mosec/ready .venv-triton/ready
 	$(BIN)/python -m benchmarks.speed.peers
-	$(BIN)/python -m benchmarks.speed.peers --peers mosec
 	$(BIN)/python -m benchmarks.speed.reports
 	$(BIN)/python -m benchmarks.speed.interfaces
 	$(BIN)/python -m benchmarks.speed.stress

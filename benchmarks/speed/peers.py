@@ -1,7 +1,4 @@
-"""semcsi beside mosec, Triton and MLServer, on the same ONNX files and the same core.
-
-With `--peers mosec` it takes a minute and a half, and its figures go to a file of their own.
-"""
+"""semcsi beside mosec, Triton and MLServer, on the same ONNX files and the same core."""
 
 import argparse
 from collections import defaultdict
@@ -15,7 +12,6 @@ from benchmarks.speed.servers import SERVERS
 from semcsi.feedback.bundle import Bundle
 
 CALLERS = 16
-PEERS = [name for name in SERVERS if name != "semcsi"]
 
 
 def fastest(kind, model, stack, post):
@@ -51,15 +47,13 @@ def main():
     parser.add_argument("--model", default="default")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=int, default=1)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     options = parser.parse_args()
     model, seconds, many = options.model, options.seconds, harness.pilots(64)
     harness.take_client_core()
-    entrants = {name: SERVERS[name] for name in ("semcsi", *options.peers)}
     results, measures, beams = defaultdict(dict), {}, set()
 
     with ExitStack() as stack:
-        for name, kind in entrants.items():
+        for name, kind in SERVERS.items():
             one = kind.post(many[:1])
             alone, busy, results[name]["setting"] = fastest(kind, model, stack, one)
             measures[name, "one_caller_per_s"] = partial(wrk, alone, one, 1, seconds)
@@ -74,12 +68,7 @@ def main():
         for (name, measure), value in harness.in_turn(measures, options.rounds).items():
             results[name][measure] = value
     about = {"model_id": Bundle.open(model).manifest.model_id, "rounds": options.rounds}
-    name = (
-        "peers"
-        if set(options.peers) == set(PEERS)
-        else "_".join(["beside", *options.peers]).lower()
-    )
-    save(name, about | {"servers": results})
+    save("peers", about | {"servers": results})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Writes the docs' tables and figures from docs/results.
 
-Each tables_*.py lists its `TABLES`: functions that yield a heading and then rows. A page gets one
+Each module here lists its `TABLES`: functions that yield a heading and then rows. A page gets one
 between `<!-- table NAME -->` and `<!-- end -->`. `FIGURES` may list functions that save pictures.
 """
 

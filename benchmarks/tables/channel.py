@@ -1,6 +1,6 @@
 """The tables and figure of what benchmarks.quality.channel measured."""
 
-from benchmarks.quality.channel import ALL_BITS, ARRAYS, BITS, FADING, MORE_BITS, SOURCES
+from benchmarks.quality.channel import ARRAYS, BITS, FADING, MORE_BITS, SOURCES
 from benchmarks.results import ROOT, load
 from semcsi_console.output import plots
 from semcsi_console.output.tables import cell
@@ -13,7 +13,7 @@ def by_budget(case, method):
     return {row["budget"]: row for row in cases[case]["rows"] if row["method"] == method}
 
 
-def nmse_table(names, budgets):
+def channel_nmse():
     """`paths`, in bold where it is behind, and in brackets the baseline."""
 
     def both(ours, theirs):
@@ -22,23 +22,11 @@ def nmse_table(names, budgets):
             text = f"**{text}**"
         return f"{text} ({cell(theirs, 'plain_nmse_db')})".replace("-", "−")
 
-    yield "Bits", *(f"{bits:,}" for bits in budgets)
-    for name in names:
+    yield "Bits", *(f"{bits:,}" for bits in BITS)
+    for name in (*ARRAYS, *SOURCES, *FADING):
         ours, theirs = (by_budget(name, method) for method in METHODS)
-        cells = (both(ours[bits], theirs[bits]) for bits in budgets)
-        yield name.removeprefix("more bits: "), *cells
-
-
-def channel_nmse():
-    return nmse_table(ARRAYS, BITS)
-
-
-def channel_more_bits():
-    return nmse_table(MORE_BITS, [bits for bits in ALL_BITS if bits == 64 or bits >= 1024])
-
-
-def channel_elsewhere():
-    return nmse_table([*SOURCES, *FADING], BITS)
+        cells = (both(ours[bits], theirs[bits]) for bits in BITS)
+        yield name, *cells
 
 
 def channel_rates():
@@ -57,5 +45,5 @@ def channel_figure():
     plots.save(figure, ROOT / "docs/images/channel.png")
 
 
-TABLES = [channel_nmse, channel_more_bits, channel_elsewhere, channel_rates]
+TABLES = [channel_nmse, channel_rates]
 FIGURES = [channel_figure]

@@ -1,18 +1,14 @@
 """The tables and figures of the bundles' quality, and of the paper's results."""
 
-import statistics
-
 from benchmarks.results import ROOT, load
-from semcsi.evaluation.published import PUBLISHED_BEST, PUBLISHED_TOP1
+from semcsi.evaluation.published import PAPER_SNRS_DB, PUBLISHED_TOP1
 from semcsi_console.output import plots
-from semcsi_console.output.tables import cell, snr_label
+from semcsi_console.output.tables import cell
 
 quality, paper = load("quality"), load("paper")
-SNRS = (-5, 5, 10, 15, 30, "inf")
-SNR_HEADINGS = list(map(snr_label, SNRS))
+AT_10_DB = PAPER_SNRS_DB.index(10)
 SITES = ["campus", "San Diego", "Denver", "CDL-A", "CDL-C", "CDL-D", "UMa"]
 CLUSTERS = [name for name in quality if name.startswith("clusters")]
-SIZES = (16, 32, 64, 128)
 
 
 def find(site, method, feedback="8 floats", snr=10, bits=None):
@@ -27,12 +23,12 @@ def find(site, method, feedback="8 floats", snr=10, bits=None):
     return max(rows, key=lambda row: row["bits"])
 
 
-def sgcs(row, digits=3):
-    return f"{row['sgcs']['value']:.{digits}f}"
+def sgcs(row):
+    return f"{row['sgcs']['value']:.3f}"
 
 
 def both(row):
-    return f"{sgcs(row, 4)} ({row['nmse_db']['value']:.2f})"
+    return f"{sgcs(row)} ({row['nmse_db']['value']:.1f})".replace("-", "−")
 
 
 def headline():
@@ -55,14 +51,6 @@ def headline():
         yield label, cell(row, "top1") + "%" * ("top1" in row), sgcs(row)
 
 
-def top1():
-    yield "Channels", "Method", *SNR_HEADINGS
-    for site in SITES:
-        for method in ("default", "sweep", "paper"):
-            title = f"{site}, {quality[site]['users']:,} users" * (method == "default")
-            yield title, method, *(cell(find(site, method, snr=snr), "top1") for snr in SNRS)
-
-
 def reconstruction():
     methods = "default", "untrained", "paper", "sweep"
     yield "SGCS (aligned NMSE, dB)", *methods
@@ -72,48 +60,21 @@ def reconstruction():
     yield "campus, values as bytes", *(both(find("campus", m, "8 bytes")) for m in methods[:-1]), ""
 
 
-def payloads():
-    yield "Channels", "Method", *(f"≤ {bits} bits" for bits in (*SIZES, 256))
-    for site in SITES:
-        for method in ("default", "untrained") if site == "campus" else ("default",):
-            values = (sgcs(find(site, method, "payload", bits=n), 4) for n in SIZES)
-            yield site * (method == "default"), method, *values, ""
-        reports = (find(site, "paths", "precoders", bits=2 * n) for n in SIZES)
-        yield "", "`paths`", "", *(sgcs(row, 4) for row in reports)
-        books = [
-            find(site, "Type I-style"),
-            *(find(site, "eType II-style", bits=2 * n) for n in SIZES),
-        ]
-        yield "", "codebook", *(f"{sgcs(row, 4)} ({row['bits']})" for row in books)
-
-
 def bundle_or_report():
-    methods = "Payload, 128 bits", "`paths`, 128 bits", "8 floats", "`paths`, 256 bits"
-    yield "Aligned NMSE, dB", *methods
-    for site in SITES:
-        rows = (
-            find(site, "default", "payload", bits=128),
-            find(site, "paths", "channel", bits=128),
-            find(site, "default"),
-            find(site, "paths", "channel", bits=256),
-        )
-        yield site, *(cell(row, "nmse_db") for row in rows)
+    yield "Aligned NMSE, dB", *SITES
+    for label, method, feedback, bits in (
+        ("Payload", "default", "payload", 128),
+        ("`paths`", "paths", "channel", 128),
+        ("`paths`", "paths", "channel", 256),
+    ):
+        rows = (find(site, method, feedback, bits=bits) for site in SITES)
+        yield f"{label}, {bits} bits", *(cell(row, "nmse_db").replace("-", "−") for row in rows)
 
 
 def rank():
-    yield (
-        "Channels",
-        "default, 8 floats",
-        "paper, 8 floats",
-        "commonest answer",
-    )
-    for site in SITES:
-        rows = (
-            find(site, "default"),
-            find(site, "paper"),
-            find(site, "commonest"),
-        )
-        yield site, *(cell(row, "rank_accuracy") for row in rows)
+    yield "Right at 10 dB, %", *SITES
+    for method in ("default", "paper", "commonest"):
+        yield method, *(cell(find(site, method), "rank_accuracy") for site in SITES)
 
 
 def run(observation="pilots", domain="AD", method="Semantic", weight=0.1, split="random"):
@@ -123,48 +84,25 @@ def run(observation="pilots", domain="AD", method="Semantic", weight=0.1, split=
     return [entry for entry in paper if tuple(entry[name] for name in names) == wanted]
 
 
+def top1(entry):
+    return f"{list(entry['top1'].values())[AT_10_DB]:.1f}"
+
+
 def paper_table():
-    yield "Observation", "Domain", "Method", *SNR_HEADINGS
-    for key, theirs in PUBLISHED_TOP1.items():
-        ours = run(*key)[0]["top1"].values()
-        yield *key, *(f"{a:.1f} *({b})*" for a, b in zip(ours, theirs, strict=True))
-
-
-def paper_seeds():
-    yield "Pilots, AD", *SNR_HEADINGS
-    for label, entries in {
-        "Semantic": run(),
-        "Semantic, weight 0": run(weight=0),
-        "Direct": run(method="Direct"),
-    }.items():
-        by_snr = zip(*(entry["top1"].values() for entry in entries), strict=True)
-        yield label, *(f"{statistics.mean(v):.1f} ± {statistics.stdev(v):.1f}" for v in by_snr)
+    methods = "Direct", "CsiNet", "Semantic"
+    yield "Input", *methods
+    for view in dict.fromkeys(key[:2] for key in PUBLISHED_TOP1):
+        keys = ((*view, method) for method in methods)
+        cells = (f"{top1(run(*key)[0])} *({PUBLISHED_TOP1[key][AT_10_DB]})*" for key in keys)
+        yield ", ".join(view), *cells
 
 
 def paper_splits():
-    yield "Users", "Split", "Feedback", *SNR_HEADINGS
-    for split in ("random", "blocks"):
-        entry = run(split=split)[0]
-        yield (
-            f"{entry['users']:,}",
-            split,
-            "8 floats",
-            *(f"{v:.1f}" for v in entry["top1"].values()),
-        )
-    shipped = (cell(find("campus", "paper", snr=snr), "top1") for snr in SNRS)
-    yield "all", "blocks", "8 floats", *shipped
-    yield (
-        "all",
-        "blocks",
-        "32 bits",
-        "",
-        "",
-        cell(find("campus", "paper", "payload"), "top1"),
-        "",
-        "",
-        "",
-    )
-    yield "the paper's", "random", "8 floats", *PUBLISHED_BEST
+    yield "Users", "Split", "Feedback", "Top-1 at 10 dB"
+    entry = run(split="blocks")[0]
+    yield f"{entry['users']:,}", "blocks", "8 floats", top1(entry)
+    yield "all", "blocks", "8 floats", cell(find("campus", "paper"), "top1")
+    yield "all", "blocks", "32 bits", cell(find("campus", "paper", "payload"), "top1")
 
 
 def figures():
@@ -191,15 +129,5 @@ def figures():
     plots.save(figure, ROOT / "docs/images/bits.png", "SGCS at 10 dB, with 95% intervals")
 
 
-TABLES = [
-    headline,
-    top1,
-    reconstruction,
-    payloads,
-    bundle_or_report,
-    rank,
-    paper_table,
-    paper_seeds,
-    paper_splits,
-]
+TABLES = [headline, reconstruction, bundle_or_report, rank, paper_table, paper_splits]
 FIGURES = [figures]

@@ -45,23 +45,6 @@ def report_matches():
     return matches_table(needed_bits)
 
 
-def report_scores():
-    measures = "sgcs_1", "sgcs_2", "rate", "group_rate"
-    yield "Rank 2", "Bits", "SGCS, layer 1", "SGCS, layer 2", "One user", "Four users"
-    for row in cases["rank 2"]["rows"]:
-        if row["scheme"] != "paths" or row["bits"] in (32, 48, 64, 112, 168, 256):
-            name = f"{row['method']} {row.get('combination') or ''}".strip()
-            yield name, row.get("bits", ""), *(cell(row, measure) for measure in measures)
-
-
-def report_sgcs():
-    standard = rows("rank 1", "eType II")
-    ours = [row for row in rows("rank 1", "paths") if row["bits"] in (32, 44, 62, 100, 168)]
-    yield "Rank 1", *[""] * len(standard)
-    for name, own in (("eType II", standard), ("paths", ours)):
-        yield name, *(f"{cell(row, 'sgcs')} at {row['bits']} bits" for row in own)
-
-
 def lead(row, measure):
     """Bold for a loss, and in brackets where the paired interval includes zero."""
     value, low, high = row["versus"][measure].values()
@@ -82,20 +65,23 @@ def report_equal_bits():
 
 
 def report_more_bits():
-    yield "Estimates", *(row["bits"] for row in rows("more bits: inf", "paths"))
-    for snr, name in (("inf", "clean"), (0, "0 dB"), (-10, "−10 dB")):
-        yield name, *(cell(row, "group_rate") for row in rows(f"more bits: {snr}", "paths"))
+    budgets = [2**n for n in range(4, 11)]
+    yield "Bits", *budgets
+    for snr, name in (("inf", "Exact"), (0, "Estimates at 0 dB"), (-10, "At −10 dB")):
+        own = rows(f"more bits: {snr}", "paths")
+        yield name, *(cell(row, "group_rate") for row in own if row["bits"] in budgets)
 
 
 def report_auto():
-    ranks = 1, 2, 3, 4, "auto"
-    yield "SNR", "Scheme", *(f"Rank {rank}" for rank in ranks[:-1]), "`auto`", "Its mean rank"
-    names = {"paths": "paths, 128 bits", "eType II": "eType II 3", "Type I": "Type I"}
-    for snr in AUTO_SNRS_DB:
-        for method, name in (names | {"ideal": "ideal"}).items():
-            own = [only(f"auto: {snr} dB, rank {rank}", method) for rank in ranks]
-            title = f"{snr} dB".replace("-", "−") * (method == "paths")
-            yield title, name, *(cell(row, "scheduled_rate") for row in own), cell(own[-1], "rank")
+    def both(method, snr):
+        auto, *fixed = (only(f"auto: {snr} dB, rank {n}", method) for n in ("auto", 1, 2, 3, 4))
+        best = max(fixed, key=lambda row: row["scheduled_rate"]["value"])
+        return f"{cell(auto, 'scheduled_rate')} ({cell(best, 'scheduled_rate')})"
+
+    yield "SNR", *(f"{snr} dB".replace("-", "−") for snr in AUTO_SNRS_DB)
+    names = {"paths": "`paths`, 128 bits", "eType II": "eType II 3", "Type I": "Type I"}
+    for method, name in (names | {"ideal": "ideal"}).items():
+        yield name, *(both(method, snr) for snr in AUTO_SNRS_DB)
 
 
 def report_prediction():
@@ -116,13 +102,6 @@ def by_speed():
     return {m: [only(f"speed: {speed} km/h", m) for speed in SPEEDS_KMH] for m in methods}
 
 
-def report_speed():
-    yield "km/h", *SPEEDS_KMH
-    for method, own in by_speed().items():
-        size = f" ({own[0]['bits']} bits)" if "bits" in own[0] else ""
-        yield method + size, *(cell(row, "group_rate") for row in own)
-
-
 def report_figures():
     shown = {"rank 2": "group_rate", "rank 1": "sgcs"}
     figure, axes = plots.panels([case.capitalize() for case in shown])
@@ -140,7 +119,7 @@ def report_figures():
 
 
 TABLES = [
-    *(report_headline, report_matches, report_scores, report_sgcs, report_equal_bits),
-    *(report_more_bits, report_auto, report_prediction, report_speed),
+    *(report_headline, report_matches, report_equal_bits),
+    *(report_more_bits, report_auto, report_prediction),
 ]
 FIGURES = [report_figures]

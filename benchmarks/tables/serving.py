@@ -3,12 +3,11 @@
 from benchmarks.results import load
 
 INTERFACES = "Python", "Client", "binary", "JSON", "V2"
-
-
-def speed():
-    yield "Server", "Requests/s, 16 callers", "Pilots to beam, p50"
-    for name, figures in load("peers")["servers"].items():
-        yield name, f"{figures['many_callers_per_s']:,.0f}", f"{figures['two_hops_ms'][0]:.2f} ms"
+SHOWN = (
+    *("encode", "encode, 128 bits", "beam", "CSI on the pilots", "CSI on all subcarriers"),
+    *("report: paths", "precoders: paths", "report: paths, rank auto and CQI"),
+    *("report: channel, 512 bits", "csi: channel, 512 bits", "report: etype2", "report: type1"),
+)
 
 
 def serving():
@@ -26,18 +25,6 @@ def serving():
         yield label, *(show(each[measure]) for each in servers.values())
 
 
-def beside_mosec():
-    yield "", "semcsi", "mosec", "semcsi's speed over mosec's"
-    ours, theirs = load("beside_mosec")["servers"].values()
-    for label, measure, samples in (
-        ("Requests/s, one caller", "one_caller_per_s", 1),
-        ("Requests/s, 16 callers", "many_callers_per_s", 1),
-        ("Samples/s in batches of 64", "batches_per_s", 64),
-    ):
-        rates = (f"{samples * server[measure]:,.0f}" for server in (ours, theirs))
-        yield label, *rates, f"{ours[measure] / theirs[measure]:.2f}"
-
-
 def _digits(ms):
     return f"{ms:.2f}" if ms < 10 else f"{ms:,.0f}"
 
@@ -45,50 +32,29 @@ def _digits(ms):
 def calls():
     yield "Median, ms", "Python", "Client", "REST, binary", "REST, JSON", "V2"
     for name, sizes in load("interfaces")["median_ms"].items():
+        if name not in SHOWN:
+            continue
         cells = ([_digits(ms[key]) for ms in sizes.values() if key in ms] for key in INTERFACES)
         yield name, *map(" / ".join, cells)
 
 
-def _by_size(heading, rows, show):
-    sizes = list(dict.fromkeys(size for row in rows.values() for size in row))
-    yield heading, *sizes
-    for name, row in rows.items():
-        yield name, *(show(row[size]) if size in row else "" for size in sizes)
-
-
 def sized_calls():
-    def show(ms):
-        return " / ".join(_digits(ms[key]) if key in ms else "–" for key in INTERFACES[:4])
-
-    return _by_size("Median, ms", load("interfaces")["sized_ms"], show)
-
-
-def report_commands():
-    rows = load("interfaces")["report_commands"]
-    return _by_size("Command", rows, lambda cost: "{seconds:.1f} s, {peak_mb} MB".format(**cost))
+    rows = load("interfaces")["sized_ms"]
+    sizes = list(dict.fromkeys(size for row in rows.values() for size in row))
+    yield "Median, ms", *sizes
+    for name, row in rows.items():
+        if name.startswith("report"):
+            yield name, *(_digits(row[size]["Python"]) if size in row else "" for size in sizes)
 
 
 def commands():
+    measured = load("interfaces")
     yield "Command", "Seconds", "Peak MB"
-    for name, figures in load("interfaces")["commands"].items():
-        yield name, *figures.values()
-
-
-def shortcuts():
-    yield "Shortcut", "Measure", "With", "Without"
-    for name, figures in load("shortcuts")["shortcuts"].items():
-        yield name, figures["measure"], *(f"{figures[side]:,.1f}" for side in ("with", "without"))
-
-
-def long_requests():
-    yield (
-        "Long request",
-        "Longest wait for 8 floats, ms",
-        "For a report, ms",
-        "Work after it leaves, s",
-    )
-    for name, figures in load("stress")["beside_long_requests"].items():
-        yield name, *figures.values()
+    for name, figures in measured["commands"].items():
+        if "CSI" not in name:
+            yield name, *figures.values()
+    for size in ("200 users", "2,000 users"):
+        yield f"report, {size}", *measured["report_commands"]["report"][size].values()
 
 
 def overload():
@@ -119,19 +85,11 @@ def overload():
     yield "500 connections, all busy", flood.format(**stress["flood"], **stress["flood"]["checked"])
     peaks = "UE {ue[mb]} MB, gNB {gnb[mb]} MB".format(**stress["peak"])
     yield "Peak memory under the heaviest requests, sent at once", peaks
+    waits = [list(row.values()) for row in stress["beside_long_requests"].values()]
+    longest = "{} ms for 8 floats, {} ms for a report".format(*map(max, zip(*waits, strict=True)))
+    yield "Longest wait beside the longest requests", longest
     rates = stress["requests_per_s_by_workers"].values()
     yield "One and two workers, 128-bit encoder", "{:,} and {:,} requests/s".format(*rates)
 
 
-TABLES = [
-    speed,
-    serving,
-    beside_mosec,
-    calls,
-    sized_calls,
-    commands,
-    report_commands,
-    shortcuts,
-    overload,
-    long_requests,
-]
+TABLES = [serving, calls, sized_calls, commands, overload]

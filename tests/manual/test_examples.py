@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 
 import semcsi
+from semcsi.data.sample import load_sample
 from semcsi.data.scenario import load_scenario
 from semcsi.data.uma_sample import load_uma_sample
 from support import BINARY, GRID, ROOT, from_json, match, plane_wave, program, write_scenario
@@ -268,3 +270,14 @@ def test_the_deepmimo_recipe(stations, tmp_path):
     ours = load_scenario(str(folder), GRID).pilots(GRID)
     theirs = names["config"].panel.from_layout(names["h"][:, 0], "deepmimo", 1)
     assert min(map(match, ours, theirs, strict=True)) > 0.9999
+
+
+@pytest.mark.parametrize("bits", [16, 32, 64, 128])
+def test_a_payload_is_decoded_with_numpy_alone(bits):
+    decode = runpy.run_path(EXAMPLES / "decode_payload.py")["decode"]
+    encoder, decoder = semcsi.Encoder(), semcsi.Decoder()
+    for pilots in load_sample().subset(10, seed=0).pilots(GRID):
+        feedback = encoder.encode(pilots, bits=bits)
+        ours = decode(feedback.payload, np.arange(512))
+        theirs = decoder.csi(feedback, subcarriers="all")
+        assert abs(np.vdot(ours, theirs)) > 0.98 * np.linalg.norm(ours) * np.linalg.norm(theirs)

@@ -26,6 +26,13 @@ def test_the_manual_shows_the_example_which_is_short_and_imports_nothing_private
     assert re.findall(r"^(?:import|from) (\S+)", source, re.MULTILINE) == ["numpy", "semcsi"]
 
 
+def test_the_example_that_sends_the_channel():
+    scheme = load_scheme(f"{ROOT}/examples/tap_signs.py:TapSigns")
+    config = CONFIG.replace(scheme=scheme, taps=1, objective="channel", bits=None)
+    channel = np.full((1, 32, 52), 3 + 3j)
+    assert np.allclose(semcsi.csi(semcsi.report(channel, config)), channel, rtol=0.01)
+
+
 def test_it_goes_through_both_services_compare_and_the_load_tester(tmp_path):
     scheme = "--scheme", f"{BEST_BEAMS}:BestBeams"
     history = load_uma_sample().first(3).array()[:, None].repeat(2, axis=1)

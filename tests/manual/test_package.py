@@ -1,7 +1,11 @@
+import inspect
 import json
 import subprocess
 import sys
 
+import pytest
+
+import semcsi
 from support import run_json
 
 
@@ -23,6 +27,15 @@ def test_the_demo_runs_without_the_training_stack(tmp_path):
     assert failed.stderr.strip().endswith('pip install ".[train]"')
     failed = subprocess.run([*command, "evaluate", "--scenario", tmp_path], **settings)
     assert failed.stderr.strip().endswith("pip install --no-deps deepmimo")
+
+
+@pytest.mark.parametrize("name", semcsi.__all__)
+def test_editors_can_read_every_public_signature(name):
+    """That fails if an annotation names what only the type checker imports."""
+    public = getattr(semcsi, name)
+    members = vars(public).values() if inspect.isclass(public) else [public]
+    for function in filter(inspect.isfunction, members):
+        assert isinstance(inspect.signature(function), inspect.Signature)
 
 
 def test_help_imports_nothing_heavy():

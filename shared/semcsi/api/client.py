@@ -13,8 +13,8 @@ from semcsi.api.endpoint import Endpoint
 from semcsi.api.report_parts import arguments_for, config_json, most_in_a_query, report_request
 from semcsi.api.transport import Response
 from semcsi.errors import InputError, ModelMismatchError
-from semcsi.feedback.decoder import Candidates, select_subcarriers
-from semcsi.feedback.interface import Gnb, Ue
+from semcsi.feedback.decoder import select_subcarriers
+from semcsi.feedback.interface import Candidates, Gnb, Ue
 from semcsi.feedback.manifest import Manifest
 from semcsi.feedback.message import Feedback
 from semcsi.messages import Message, each_part, spans, stack

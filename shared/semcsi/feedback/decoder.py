@@ -1,13 +1,12 @@
 """The gNB's half, in process."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from semcsi.errors import InputError, ModelMismatchError
 from semcsi.feedback.analog import EmbeddingRange
 from semcsi.feedback.bundle import Bundle, BundleSource, shipped_name
 from semcsi.feedback.encoder import SLICE
+from semcsi.feedback.interface import Candidates
 from semcsi.feedback.manifest import graph_file
 from semcsi.feedback.message import POWER_LIMIT_DB, Feedback
 from semcsi.radio.codebook import codebook
@@ -15,14 +14,7 @@ from semcsi.radio.grid import PILOTS_PER_SUBBAND, Grid
 from semcsi.radio.layout import check_layout
 from semcsi.radio.panel import Panel
 from semcsi.radio.subbands import eigenmodes
-from semcsi.radio.types import Array, Complex, Index, Real, from_pairs
-
-
-class Candidates(NamedTuple):
-    beams: Index
-    """[batch, top_k], best first."""
-    scores: Real
-    """In dB relative to the best, so 0 and then negative."""
+from semcsi.radio.types import Array, Complex, Index, from_pairs
 
 
 def select_subcarriers(grid: Grid, subcarriers: str) -> Index:

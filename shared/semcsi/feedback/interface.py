@@ -4,14 +4,18 @@
 unless the feedback is `single`.
 """
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from semcsi.feedback.manifest import Manifest
 from semcsi.feedback.message import Feedback
-from semcsi.radio.types import Complex, Index
+from semcsi.radio.types import Complex, Index, Real
 
-if TYPE_CHECKING:
-    from semcsi.feedback.decoder import Candidates
+
+class Candidates(NamedTuple):
+    beams: Index
+    """[batch, top_k], best first."""
+    scores: Real
+    """In dB relative to the best, so 0 and then negative."""
 
 
 class Ue(Protocol):

@@ -2,7 +2,7 @@
 
 A JSON library makes a Python object of each number, which takes up to twenty times the space of its
 text, and keeps other threads waiting until it has read them all. So the arrays are cut out of the
-request, and the library gets them in pieces. docs/performance.md has what that saves.
+request, and the library gets them in pieces. That halves the peak of memory.
 """
 
 import json

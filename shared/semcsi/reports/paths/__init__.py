@@ -1,6 +1,6 @@
 """The `paths` scheme: precoders or a channel as a sum of plane waves, in any number of bits.
 
-docs/paths.md describes the method and specifies the bits. The modules, in reading order:
+docs/paths.md specifies the bits. The modules, in reading order:
 
     scheme                                      what the report core calls
     formats, tables, coding, records            the two formats, and what is learned for them
