@@ -84,3 +84,14 @@ def test_only_parts_of_one_kind_are_joined(encoder, pilots):
             type(parts[0]).join(parts)
     with pytest.raises(InputError, match="no feedback"):
         semcsi.Feedback.join([])
+
+
+@pytest.mark.parametrize(("start", "end"), [(b"[", b"]"), (b'{"a":', b"}")])
+def test_json_may_be_nested_up_to_the_limit(start, end):
+    def nested(depth):
+        return b"[[]," + start * (depth - 1) + b"0" + end * (depth - 1) + b"]"
+
+    assert len(wire.loads(nested(wire.MAX_DEPTH))) == 2
+    for depth in (wire.MAX_DEPTH + 1, 5000, 500_000):
+        with pytest.raises(semcsi.InputError, match="nested too deeply"):
+            wire.loads(nested(depth))

@@ -131,12 +131,13 @@ def test_threads_that_write_one_file_leave_one_whole_version():
     assert Path("shared.bin").read_bytes() in versions
 
 
-# Stops in the middle of writing, until a signal comes.
+# Stops in the middle of writing, until a signal comes. One long sleep would miss a signal that
+# arrives just before it.
 STALLING = """
 import sys, time
 from semcsi.feedback.decoder import Decoder
 from semcsi_console.cli import main
-Decoder.csi = lambda *_, **__: print(flush=True) or time.sleep(60)
+Decoder.csi = lambda *_, **__: print(flush=True) or [time.sleep(0.05) for _ in range(1200)]
 main()
 """
 

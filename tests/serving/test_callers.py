@@ -74,7 +74,7 @@ def test_curl_offering_http2(urls, file):
 
 @pytest.mark.parametrize("cut", [5, 75, -2])
 def test_an_upgrade_is_ignored_wherever_its_packets_end(urls, cut):
-    head = f"POST {PATH} HTTP/1.1\r\nConnection: Upgrade\r\nUPGRADE: websocket\r\n"
+    head = f"POST {PATH} HTTP/1.1\r\nhost: x\r\nConnection: Upgrade\r\nUPGRADE: websocket\r\n"
     head += f"content-type: {wire.BINARY}\r\ncontent-length: {WAVE.nbytes}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", httpx.URL(urls[0]).port), timeout=30) as connection:
         connection.sendall(head[:cut].encode())

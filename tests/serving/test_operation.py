@@ -45,7 +45,7 @@ def in_process(scenario, **limits):
 
 def start_upload(url, declared=None):
     connection = socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=30)
-    head = f"POST {PATH} HTTP/1.1\r\ncontent-type: application/octet-stream\r\n"
+    head = f"POST {PATH} HTTP/1.1\r\nhost: x\r\ncontent-type: application/octet-stream\r\n"
     head += f"content-length: {declared or len(BODY)}\r\n\r\n"
     connection.sendall(head.encode() + BODY[:100])
     return connection
@@ -133,17 +133,20 @@ def impatient():
         thread.join()
 
 
-PROBE = b"GET /healthz HTTP/1.1\r\n\r\n"
+PROBE = b"GET /healthz HTTP/1.1\r\nhost: x\r\n\r\n"
 
 
 @pytest.mark.parametrize(
     ("start", "late"),
     [
-        (b"GET /healthz HTTP/1.1\r\nx: ", b"headers"),
-        (PROBE + b"GET /healthz HTTP/1.1\r\nx: ", b"headers"),
-        (b"POST /v1/encode HTTP/1.1\r\ncontent-length: 9999\r\n\r\n", b"body"),
-        (b"POST /v1/encode HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\nfff\r\n", b"body"),
-        (b"POST /nowhere HTTP/1.1\r\ncontent-length: 9999\r\n\r\n", b"body"),
+        (b"GET /healthz HTTP/1.1\r\nhost: x\r\nx: ", b"headers"),
+        (PROBE + b"GET /healthz HTTP/1.1\r\nhost: x\r\nx: ", b"headers"),
+        (b"POST /v1/encode HTTP/1.1\r\nhost: x\r\ncontent-length: 9999\r\n\r\n", b"body"),
+        (
+            b"POST /v1/encode HTTP/1.1\r\nhost: x\r\ntransfer-encoding: chunked\r\n\r\nfff\r\n",
+            b"body",
+        ),
+        (b"POST /nowhere HTTP/1.1\r\nhost: x\r\ncontent-length: 9999\r\n\r\n", b"body"),
     ],
 )
 def test_a_trickle_does_not_put_off_the_deadline(impatient, start, late):
@@ -175,7 +178,7 @@ def test_requests_sent_back_to_back_are_answered_in_order(urls, impatient):
     """Long and short ones, with and without uvicorn, and in packets that end anywhere."""
 
     def post(samples, extra=""):
-        head = f"POST /v1/encode?shape={samples},64,43 HTTP/1.1\r\n{extra}"
+        head = f"POST /v1/encode?shape={samples},64,43 HTTP/1.1\r\nhost: x\r\n{extra}"
         head += f"content-type: {BINARY['content-type']}\r\n"
         return f"{head}content-length: {samples * len(BODY)}\r\n\r\n".encode() + BODY * samples
 
@@ -192,7 +195,7 @@ def test_requests_sent_back_to_back_are_answered_in_order(urls, impatient):
 
 def test_callers_that_vanish_leave_nothing_held(impatient):
     for length, sent in ((9, 5), (len(BODY), len(BODY)), (40 * len(BODY), 40 * len(BODY))):
-        head = f"POST /v1/encode?shape={length // len(BODY)},64,43 HTTP/1.1\r\n"
+        head = f"POST /v1/encode?shape={length // len(BODY)},64,43 HTTP/1.1\r\nhost: x\r\n"
         head += f"content-type: {BINARY['content-type']}\r\ncontent-length: {length}\r\n\r\n"
         with socket.create_connection(("127.0.0.1", impatient.port)) as connection:
             connection.sendall(head.encode() + (BODY * 40)[:sent])
@@ -234,7 +237,7 @@ def test_an_oversized_body_is_refused_before_it_is_sent(urls, gnb):
 )
 def test_the_size_of_the_headers_is_bounded(urls, size, end, status):
     with socket.create_connection(("127.0.0.1", httpx.URL(urls[0]).port), timeout=30) as connection:
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nx: " + b"y" * size + end)
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: x\r\nx: " + b"y" * size + end)
         assert connection.recv(4096).startswith(b"HTTP/1.1 " + status)
 
 

@@ -59,7 +59,7 @@ def steps(server, monkeypatch):
 def post(server, channel, *headers):
     """An open connection that has asked for these reports."""
     path, body = report_request(CONFIG, channel)
-    lines = [f"POST {path} HTTP/1.1", f"content-type: {wire.BINARY}", *headers]
+    lines = [f"POST {path} HTTP/1.1", "host: x", f"content-type: {wire.BINARY}", *headers]
     head = "\r\n".join([*lines, f"content-length: {len(body)}", "", ""])
     connection = socket.create_connection(("127.0.0.1", server.port), WAIT_S)
     connection.sendall(head.encode() + body)

@@ -20,6 +20,8 @@ BINARY = "application/octet-stream"
 JSON = "application/json"
 SHAPE_HEADER = "x-shape"
 MAX_AXES = 10
+MAX_DEPTH = 512  # Python reads far deeper JSON than a function can then recurse into
+TOO_DEEP = "the JSON is nested too deeply"
 PIECE_ENTRIES = 2**14
 DTYPES = {
     name: np.dtype(name).newbyteorder("<")
@@ -48,13 +50,24 @@ PLAIN = json_decoder(refuse_constant)
 def loads(content: bytes, decoder: json.JSONDecoder = PLAIN) -> Any:
     """A document as Python objects. It may be UTF-16 or have a byte order mark, as on Windows."""
     try:
-        return decoder.decode(content.decode(json.detect_encoding(content)))
+        document = decoder.decode(content.decode(json.detect_encoding(content)))
     except InputError:
         raise
     except ValueError as error:
         raise MalformedError(f"not valid JSON: {error}") from None
     except RecursionError:
-        raise MalformedError("the JSON is nested too deeply") from None
+        raise MalformedError(TOO_DEEP) from None
+    if content.count(b"[") + content.count(b"{") > MAX_DEPTH and _is_too_deep(document):
+        raise MalformedError(TOO_DEEP)
+    return document
+
+
+def _is_too_deep(document: Any) -> bool:
+    level = [[document]]
+    for _ in range(MAX_DEPTH + 1):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [each for own in members for each in own if type(each) in (list, dict)]
+    return bool(level)
 
 
 def dumps(content: Any) -> bytes:
