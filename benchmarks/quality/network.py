@@ -36,8 +36,8 @@ COARSE = [{"bits": 32}, {"bits": 64}, *({"combination": number} for number in (1
 # Each of these lies close to a neighbour.
 NOT_MEASURED = [{"combination": number} for number in (2, 5, 8)]
 WIDEST_OCTAVES = 1.5
-# Measured whether or not they are the best of their size.
-USUAL = [Reporting(scheme="etype2", combination=number) for number in (3, 6)]
+# Also measured at the usual period, whether or not that is their best.
+USUAL, USUAL_MS = [{"combination": number} for number in (3, 6)], 20
 CDF_PERCENTS = np.linspace(0, 100, 51)
 
 # TR 38.901 §7.8.2, UMa at 6 GHz with antenna configuration 2: the median of the companies' wideband
@@ -127,7 +127,7 @@ def curve(points):
             kept.append(min(front, key=lambda key: abs(front[key][0] - (left + right) / 2)))
     if len(kept) > 1:  # so that the curve reaches down to the other's smallest settings
         kept.append(min(points, key=points.get))
-    kept += [key for key in points if key in USUAL]
+    kept += [key for key in points if key.options in USUAL and key.period_ms == USUAL_MS]
     return sorted(set(kept), key=points.get)
 
 

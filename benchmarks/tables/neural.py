@@ -1,4 +1,4 @@
-"""The tables and figure of the transformer, from what benchmarks.quality.neural measured."""
+"""The table and figure of the transformer, from what benchmarks.quality.neural measured."""
 
 from benchmarks.results import ROOT, load
 from semcsi_console.output import plots
@@ -18,21 +18,6 @@ def neural_sgcs():
         yield name, *cells
 
 
-def neural_training():
-    yield "Bits", "Width × depth", "Users", "Minutes", "Steps × batch", "Training", "Validation"
-    for run in measured["training"]:
-        last = run["curve"][-1]
-        yield (
-            run["bits"],
-            f"{run['width']} × {run['depth']}",
-            f"{run['users']:,}",
-            f"{last['seconds'] / 60:.0f} on {'one core' if run['device'] == 'cpu' else 'a GPU'}",
-            f"{last['steps']:,} × {run['batch']}",
-            f"{last['training']:.3f}",
-            f"{last['validation']:.3f}",
-        )
-
-
 def learning_curves():
     figure, (panel,) = plots.panels([""])
     for index, run in enumerate(measured["training"]):
@@ -44,5 +29,5 @@ def learning_curves():
     plots.save(figure, ROOT / "docs/images/transformer.png")
 
 
-TABLES = [neural_sgcs, neural_training]
+TABLES = [neural_sgcs]
 FIGURES = [learning_curves]

@@ -12,7 +12,9 @@ ROWS = {
     "fast_tuned": ("Its fast search, with a tuned rule for the rank", "full", None),
     "type1": ("Our Type I", "full", None),
     "etype2": ("eType II 4", "full", None),
-    "paths": ("`paths`", "full", "etype2"),
+    "paths": ("`paths` on half of its bits", "full", "etype2"),
+    "etype2_best": ("eType II {Combination}, R = {PrecodersPerCqi}", "full", None),
+    "paths_best": ("`paths` on half of its bits", "full", "etype2_best"),
 }
 
 
@@ -37,8 +39,9 @@ def ns3_throughput():
     yield "Report", "Bits", "Mean rank", "Mbit/s", "Against the full search", "Against eType II"
     for name, (label, *references) in ROWS.items():
         throughput = values(name, "throughput")
+        attributes = {key.split("::")[-1]: value for key, value in rows[name]["options"].items()}
         yield (
-            label,
+            label.format(**attributes),
             f"{values(name, 'bits').mean():.0f}" if "bits" in rows[name]["runs"][0] else "",
             f"{values(name, 'rank').mean():.2f}",
             f"{throughput.mean():.1f}",
