@@ -11,8 +11,8 @@ def method(row):
     return "`paths`" if row["method"] == "paths" else row["method"]
 
 
-def kbps(row, cost="overhead_bps"):
-    return f"{row[cost] / 1e3:.1f}" if cost in row else ""
+def kbps(row):
+    return f"{row['overhead_bps'] / 1e3:.1f}" if "overhead_bps" in row else ""
 
 
 def signed(estimate):
@@ -20,11 +20,16 @@ def signed(estimate):
 
 
 def network_matches():
-    results = load("network")
     yield (
-        *(f"eType II, {results['drops']} drops", "Its kbit/s", "Throughput"),
+        *("eType II", "Its kbit/s", "Throughput"),
         *("`paths` needs, % of that", "Without the CQI, %", "Gain at equal overhead, %"),
     )
+    for results in (load("network"), load("network_earlier")):
+        yield f"**V{results['network']['release']}, {results['drops']} drops**", *[""] * 5
+        yield from matched(results)
+
+
+def matched(results):
     for row in results["rows"]:
         for match in results["matches"]:
             is_own = match["overhead_bps"] == row.get("overhead_bps") and row["scheme"] == "etype2"
@@ -40,7 +45,7 @@ def network_matches():
 
 def network_rows():
     yield (
-        *("Scheme", "Period, ms", "PRBs: precoder, CQI", "kbit/s", "Without the CQI"),
+        *("Scheme", "Period, ms", "PRBs: precoder, CQI", "kbit/s"),
         *("Mean, Mbit/s", "5th percentile", "Blocks lost"),
     )
     for row in load("network")["rows"]:
@@ -50,7 +55,7 @@ def network_rows():
             + ", no prediction" * (timed and not row["predict"]),
             row.get("period_ms", ""),
             f"{row['subband']}, {row['cqi_subband']}" if timed else "",
-            *(kbps(row, cost) for cost in ("overhead_bps", "pmi_bps")),
+            kbps(row),
             *(output.with_interval(row[name], ".2f") for name in output.THROUGHPUTS),
             f"{row['bler']:.1%}",
         )
