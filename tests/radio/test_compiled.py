@@ -1,10 +1,14 @@
 """Compiled code is kept between processes, and nothing that befalls its files stops a report."""
 
+import cmath
 import os
 import subprocess
 import sys
 
+import numba
 import pytest
+
+from semcsi.radio.compiled import OPTIONS
 
 MODULE = """
 from semcsi.radio import compiled
@@ -93,3 +97,11 @@ def test_a_terminal_is_told_of_compiling(run):
     os.close(terminal)
     assert b"is compiling" in os.read(screen, 1000)
     os.close(screen)
+
+
+def test_only_our_loops_multiply_without_the_slow_test_for_infinity():
+    ours, theirs = (numba.njit(**options)(lambda z, w: z * w) for options in (OPTIONS, {}))
+    assert ours(1 + 2j, 3 - 4j) == theirs(1 + 2j, 3 - 4j) == 11 + 2j
+    infinite = complex(cmath.inf, cmath.inf)
+    assert not cmath.isinf(ours(infinite, 1 + 0j))
+    assert theirs(infinite, 1 + 0j) == infinite

@@ -16,6 +16,8 @@ from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
+from semcsi.radio.complex_product import use_plain_product
+
 # Sums may be reordered and fused, which lets them use vector instructions.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 OPTIONS: dict[str, Any] = {
@@ -25,6 +27,7 @@ OPTIONS: dict[str, Any] = {
     "_nrt": False,  # compiled code may not allocate, so no references need counting
 }
 LIBRARY = Path(__file__).parent.parent
+use_plain_product(FAST_MATH)
 
 # A child that was forked while another thread compiled would wait for that thread for ever.
 if sys.platform != "win32":
