@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -188,6 +187,7 @@ def test_named_axes_without_rx_are_one_antenna_in_python_and_rest(ue):
 
 
 def test_a_channel_may_be_a_tensor_or_a_list_of_them():
+    torch = pytest.importorskip("torch")  # `make lowest` has none
     channel, noise = load_uma_sample().first(2).array(), [0.5, 2.0]
     # NumPy refuses a tensor with gradients, as it does one on a GPU.
     tensor = torch.tensor(channel.conj(), requires_grad=True).conj()
