@@ -32,6 +32,8 @@ def test_the_demo_runs_without_the_training_stack(tmp_path):
 @pytest.mark.parametrize("name", semcsi.__all__)
 def test_editors_can_read_every_public_signature(name):
     """That fails if an annotation names what only the type checker imports."""
+    if name == "simulate":
+        pytest.importorskip("sionna")  # `make lowest` has none
     public = getattr(semcsi, name)
     members = vars(public).values() if inspect.isclass(public) else [public]
     for function in filter(inspect.isfunction, members):
