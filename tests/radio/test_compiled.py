@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import numba
-import numpy as np
 import pytest
 
 from semcsi.radio.compiled import OPTIONS
@@ -105,6 +104,7 @@ def test_only_our_loops_multiply_without_the_slow_test_for_infinity():
     assert ours(1 + 2j, 3 - 4j) == theirs(1 + 2j, 3 - 4j) == 11 + 2j
     infinite = complex(cmath.inf, cmath.inf)
     assert not cmath.isinf(ours(infinite, 1 + 0j))
-    # numba's ufunc has its own product, which recovers the infinity only in later releases.
-    numbas_own = numba.njit(lambda z, w: np.multiply(z, w))(infinite, 1 + 0j)
-    assert cmath.isinf(theirs(infinite, 1 + 0j)) == cmath.isinf(numbas_own)
+    # Only later releases of numba recover the infinity, so ask it in a process without semcsi.
+    script = "import numba; print(numba.njit(lambda z, w: z * w)(complex('inf+infj'), 1 + 0j))"
+    untouched = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert str(theirs(infinite, 1 + 0j)) == untouched.strip()
