@@ -281,13 +281,8 @@ def main():
         results["restart"] = restart(traffic, gnb, stack)
         results["flood"] = flood(ue, post)
         results["beside_long_requests"] = beside_long_jobs(ue, post)
-    results["peak"] = dict(
-        zip(
-            ("ue", "gnb"),
-            map(peak_memory, ("ue", "gnb"), heaviest_requests(), strict=True),
-            strict=True,
-        )
-    )
+    heaviest = zip(("ue", "gnb"), heaviest_requests(), strict=True)
+    results["peak"] = {service: peak_memory(service, posts) for service, posts in heaviest}
     results["requests_per_s_by_workers"] = scaling(pilots)
     if options.no_save:
         print(json.dumps(results, indent=1))
